@@ -13,7 +13,7 @@ from scipy.special import chdtri
 from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.filtering import NEAREST
 from streaming_core.ledger import Ledger, shares_of
-from streaming_core.location import weighted_quantile
+from streaming_core.numerics.location import weighted_quantile
 
 DISAGREEMENT = 1e-5  # chance that a sound round is outvoted
 TAINTED = 1.0  # deviations: an entry within this is mostly inliers

@@ -9,7 +9,7 @@ from streaming_core.filtering import whiten
 from streaming_core.frame import Frame
 from streaming_core.history import History
 from streaming_core.ledger import average, finite
-from streaming_core.location import core, minimax_bias, quantile
+from streaming_core.numerics.location import core, minimax_bias, quantile
 from streaming_core.probe import orthonormal
 from streaming_core.results import Description, Estimate, FilterSummary, Insight, Status
 from streaming_core.scoring import Scorer, make_scorer

@@ -12,10 +12,10 @@ from streaming_core import snapshot
 from streaming_core.arrays import Floats
 from streaming_core.assessment import Assessment, assess, empty_estimate
 from streaming_core.footprint import footprint
+from streaming_core.intake.rows import Names, as_rows
 from streaming_core.kernels import computing
 from streaming_core.merging import merged
 from streaming_core.results import Description, Estimate, Insight, WeightFunction
-from streaming_core.rows import Names, as_rows
 from streaming_core.scoring import Scorer
 from streaming_core.settings import Settings, check_settings
 from streaming_core.state import State, feed, new_state

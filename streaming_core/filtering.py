@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
-from streaming_core.location import TRIM
+from streaming_core.numerics.location import TRIM
 from streaming_core.probe import Probe
 from streaming_core.weights import THRESHOLD, Filters
 

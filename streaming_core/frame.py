@@ -9,7 +9,7 @@ import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.kernels import rows_per_run
-from streaming_core.location import MAD_TO_DEVIATION, quantile
+from streaming_core.numerics.location import MAD_TO_DEVIATION, quantile
 
 SATURATED = 1e12  # units; squares of this still add up in float32
 FLAG = 1.5  # units: the most that a sparse column counts for when rows are judged

@@ -7,8 +7,8 @@ import numpy as np
 from streaming_core.arrays import Floats
 from streaming_core.frame import learned_frame, thinned
 from streaming_core.ledger import LEAST_WEIGHT, Ledger, empty_ledger, pool
-from streaming_core.location import quantile
 from streaming_core.model import Model, advance
+from streaming_core.numerics.location import quantile
 from streaming_core.plan import Plan
 from streaming_core.sample import Sample, empty_sample, joined, pick
 from streaming_core.scan import BULK, FAR_GROUPS, Split, Sums

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from streaming_core.columns import distinct
 from streaming_core.frame import SATURATED
 from streaming_core.history import MOST_ALARMS, History, Round
+from streaming_core.intake.names import distinct
 from streaming_core.model import Model
 from streaming_core.plan import Plan
 from streaming_core.review import MOST_CURIOSITY

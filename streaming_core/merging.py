@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from streaming_core.columns import positions
 from streaming_core.filtering import consolidate
 from streaming_core.history import History, within_caps
+from streaming_core.intake.names import positions
 from streaming_core.model import carry_over
 from streaming_core.plan import Plan
 from streaming_core.probe import combine

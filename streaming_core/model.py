@@ -13,7 +13,7 @@ from streaming_core import probe as probing
 from streaming_core.arrays import Floats, Mask
 from streaming_core.filtering import Clusters, consolidate, make_filters, near_offsets, shrunk
 from streaming_core.frame import SATURATED, Frame
-from streaming_core.location import quantile
+from streaming_core.numerics.location import quantile
 from streaming_core.plan import Plan
 from streaming_core.probe import Moments, Probe
 from streaming_core.weights import Filters, Gate

@@ -6,7 +6,7 @@ import numpy as np
 
 from streaming_core.arrays import Floats
 from streaming_core.frame import thinned
-from streaming_core.location import quantile
+from streaming_core.numerics.location import quantile
 
 RANK = 1 / 8  # a group smaller than this share of the rows does not make its own members usual
 LEAST_SQUARE = 0.1  # squared units; a constant column must not get an infinite weight

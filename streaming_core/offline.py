@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from streaming_core.assessment import assess, empty_estimate
 from streaming_core.history import begin, close
+from streaming_core.intake.rows import as_rows, complete
 from streaming_core.kernels import computing
 from streaming_core.results import Estimate
 from streaming_core.review import review
 from streaming_core.rounds import take
-from streaming_core.rows import as_rows, complete
 from streaming_core.settings import check_settings
 from streaming_core.state import FLAGS_KEPT, new_state
 

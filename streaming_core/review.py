@@ -9,8 +9,8 @@ from streaming_core.arrays import Floats, Mask
 from streaming_core.block import Block
 from streaming_core.filtering import Clusters, consolidate, make_filters, no_clusters, shrunk
 from streaming_core.frame import Frame, given_frame, learned_frame, thinned
-from streaming_core.location import quantile
 from streaming_core.model import Model, carry_over
+from streaming_core.numerics.location import quantile
 from streaming_core.plan import Plan
 from streaming_core.probe import Probe
 from streaming_core.scan import BAND_RATIO

@@ -10,13 +10,13 @@ from streaming_core.arrays import Floats
 from streaming_core.block import Block
 from streaming_core.filtering import Clusters, consolidate, make_filters, shrunk
 from streaming_core.frame import Frame
-from streaming_core.location import TRIM, quantile
+from streaming_core.intake.rows import complete
 from streaming_core.model import Model, carry_over
 from streaming_core.neighbours import Neighbours, make_neighbours
+from streaming_core.numerics.location import TRIM, quantile
 from streaming_core.plan import Plan
 from streaming_core.probe import Probe, measure
 from streaming_core.results import WeightFunction
-from streaming_core.rows import complete
 from streaming_core.verdict import Verdict
 from streaming_core.weights import Filters, Gate, make_gate
 

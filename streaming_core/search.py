@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from streaming_core.arrays import Floats, Mask
 from streaming_core.filtering import whiten
 from streaming_core.frame import thinned
-from streaming_core.location import TRIM, VALLEY, WIDTH, core, gap
+from streaming_core.numerics.location import TRIM, VALLEY, WIDTH, core, gap
 from streaming_core.probe import LEAST_VARIANCE, Probe
 
 CELLS_AT_ONCE = 2**16  # projections; bounds the memory of a search

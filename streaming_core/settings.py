@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streaming_core.arrays import Floats
-from streaming_core.rows import as_floats
+from streaming_core.intake.rows import as_floats
 
 MAX_SEED = 2**63 - 1
 

@@ -5,7 +5,7 @@ from scipy.special import chdtri
 
 from streaming_core.arrays import Floats
 from streaming_core.frame import Frame
-from streaming_core.location import core, quantile
+from streaming_core.numerics.location import core, quantile
 from streaming_core.probe import Probe
 
 FEWEST_ROWS = 8  # to say anything of a spread

@@ -11,9 +11,9 @@ import numpy as np
 
 from streaming_core.arrays import Floats
 from streaming_core.history import History, entered
+from streaming_core.intake.rows import Names, check_names, complete
 from streaming_core.plan import Plan, make_plan
 from streaming_core.rounds import take
-from streaming_core.rows import Names, check_names, complete
 from streaming_core.settings import Settings
 
 FLAGS_KEPT = 200  # rows: how far back "most recent rows are being skipped" looks

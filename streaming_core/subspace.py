@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streaming_core.arrays import Floats, Integers
-from streaming_core.location import fit_gaussian
+from streaming_core.numerics.location import fit_gaussian
 from streaming_core.probe import LEAST_VARIANCE
 from streaming_core.search import sharpen
 

@@ -13,7 +13,7 @@ from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.filtering import SAME_CLUSTER
 from streaming_core.frame import Frame
 from streaming_core.ledger import Ledger, shares_of
-from streaming_core.location import TRIM, core, gap, quantile, weighted_quantile
+from streaming_core.numerics.location import TRIM, core, gap, quantile, weighted_quantile
 from streaming_core.probe import LEAST_VARIANCE, measure
 
 APART = 6.0  # deviations along the entry's own direction

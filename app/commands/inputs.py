@@ -12,8 +12,8 @@ from tqdm import tqdm
 from app.options import CSV_OPTIONS
 from app.readers.batch import Batch, Wanted
 from app.readers.files import STANDARD_INPUT, read_files
-from streaming_core.columns import distinct
-from streaming_core.rows import Names
+from streaming_core.intake.names import distinct
+from streaming_core.intake.rows import Names
 
 PROGRESS_DELAY = 0.5  # seconds; a quick run shows no bar
 NAMES_SHOWN = 20

@@ -11,7 +11,7 @@ from app.readers.batch import Batch, Wanted, joined
 from app.readers.errors import shown
 from streaming_core import robust_regression
 from streaming_core.arrays import Floats
-from streaming_core.columns import listed
+from streaming_core.intake.names import listed
 
 
 def run(arguments: Namespace) -> None:

@@ -14,8 +14,8 @@ from app.commands.inputs import Inputs, picked_columns
 from app.commands.output import print_facts
 from app.readers.batch import Batch, Wanted
 from streaming_core.arrays import Floats
-from streaming_core.columns import positions
-from streaming_core.rows import Names
+from streaming_core.intake.names import positions
+from streaming_core.intake.rows import Names
 
 BATCH_BYTES = 2**22
 NAMING = "n"  # starts the ID of a run whose first batch carries names, so --resume repeats that

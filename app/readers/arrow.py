@@ -16,7 +16,7 @@ from app.readers.choice import BLANK_ROWS, LOOK_AHEAD_BYTES, Choice, Kind, choos
 from app.readers.errors import ReadError, TooLarge, UnsupportedFormat, shown
 from app.readers.spool import seekable
 from streaming_core.arrays import Floats
-from streaming_core.rows import as_floats
+from streaming_core.intake.rows import as_floats
 
 try:
     import pyarrow as pa

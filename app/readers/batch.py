@@ -8,7 +8,7 @@ import numpy as np
 
 from app.readers.errors import ReadError, TooLarge, shown
 from streaming_core.arrays import Floats, Integers
-from streaming_core.rows import Names
+from streaming_core.intake.rows import Names
 
 MAX_FILE_DIM = 10_000_000  # a wider row is a damaged file, and would not fit in memory
 SPARE_COLUMNS = 1000  # text columns that a table may have beyond the limit on its dimension

@@ -10,7 +10,7 @@ from app.readers import npy
 from app.readers.batch import Batch, Wanted, joined
 from app.readers.errors import ReadError, UnsupportedFormat, shown
 from app.readers.formats import GZIP, reader
-from streaming_core.rows import Names
+from streaming_core.intake.rows import Names
 
 FORMAT_OF = {
     "application/json": "json",

@@ -10,8 +10,8 @@ from enum import Enum, auto
 from app.readers.batch import Batch, Wanted
 from app.readers.errors import ReadError, TooLarge, shown
 from streaming_core.arrays import Floats
-from streaming_core.columns import distinct, listed, positions
-from streaming_core.rows import Names
+from streaming_core.intake.names import distinct, listed, positions
+from streaming_core.intake.rows import Names
 
 BLANK_ROWS = 10_000  # a file's column that is blank this far down is left out
 LOOK_AHEAD_BYTES = 2**27  # the most that is held to find that out

@@ -15,7 +15,7 @@ from app.readers.batch import Batch, Wanted
 from app.readers.choice import choose_all, matrix_batch
 from app.readers.errors import ReadError
 from app.readers.spool import seekable
-from streaming_core.rows import as_floats
+from streaming_core.intake.rows import as_floats
 
 MAGIC = b"\x93NUMPY"
 MAX_HEADER_BYTES = 10_000  # NumPy's own limit

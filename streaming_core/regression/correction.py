@@ -3,7 +3,7 @@
 import numpy as np
 
 from streaming_core.arrays import Floats, Mask
-from streaming_core.location import core
+from streaming_core.numerics.location import core
 from streaming_core.regression.directions import heavy_tailed, lopsided, unit_columns, whitener
 from streaming_core.regression.linear import EXACT, Fit, invertible
 from streaming_core.regression.noise import SURPRISE, gaussians

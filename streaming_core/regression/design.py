@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
-from streaming_core.location import quantile
+from streaming_core.numerics.location import quantile
 from streaming_core.regression.linear import EXACT, Fit
 from streaming_core.regression.table import Table
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from streaming_core.arrays import Floats
-from streaming_core.location import core, fit_gaussian
+from streaming_core.numerics.location import core, fit_gaussian
 from streaming_core.regression.linear import EXACT
 
 FENCE = 3.0  # deviations

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from streaming_core.arrays import Floats, Integers
-from streaming_core.location import core, fit_gaussian, quantile
+from streaming_core.numerics.location import core, fit_gaussian, quantile
 from streaming_core.regression.linear import EXACT
 
 SLICES = 12

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streaming_core.arrays import Floats, Mask
-from streaming_core.location import core, quantile
+from streaming_core.numerics.location import core, quantile
 from streaming_core.regression.directions import heavy_tailed, lopsided, whitener
 from streaming_core.regression.linear import EXACT, least_squares
 from streaming_core.regression.sample import Sample

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streaming_core.arrays import Floats
-from streaming_core.columns import distinct, listed
-from streaming_core.rows import Names, as_floats, as_rows
+from streaming_core.intake.names import distinct, listed
+from streaming_core.intake.rows import Names, as_floats, as_rows
 
 
 class Table(NamedTuple):

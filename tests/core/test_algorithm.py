@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streaming_core.location import minimax_bias
+from streaming_core.numerics.location import minimax_bias
 from tests.core.streams import SCALES, attacked, fed, run_of
 
 

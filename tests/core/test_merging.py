@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from streaming_core import StreamingMean
-from streaming_core.location import minimax_bias
+from streaming_core.numerics.location import minimax_bias
 from tests.core.streams import SCALES, attacked, fed, fields, run_of
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from streaming_core import robust_mean
-from streaming_core.location import minimax_bias
+from streaming_core.numerics.location import minimax_bias
 from tests.core.streams import SCALES, attacked, mean_of, run_of
 
 

@@ -10,7 +10,7 @@ from streaming_core.agreement import agree
 from streaming_core.bursts import cut_at_changes
 from streaming_core.kernels import accumulate, project
 from streaming_core.ledger import Ledger, average, pool
-from streaming_core.location import fit_gaussian, minimax_bias
+from streaming_core.numerics.location import fit_gaussian, minimax_bias
 from streaming_core.plan import make_plan
 from streaming_core.review import review
 from tests.core.streams import attacked

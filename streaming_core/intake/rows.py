@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streaming_core.arrays import Floats, Mask
-from streaming_core.columns import distinct, listed, positions
+from streaming_core.intake.names import distinct, listed, positions
 
 Names = tuple[str, ...] | None
 

@@ -1,0 +1,1 @@
+"""What callers pass, turned into a matrix with named columns."""
