@@ -111,7 +111,8 @@ def _add_files(parser: argparse.ArgumentParser, count: str | int) -> None:
         "files",
         nargs=count,
         metavar="FILE",
-        help="CSV, TSV, JSON, NDJSON, .npy, Arrow or Parquet, gzipped or not; - is standard input",
+        help="CSV, TSV, JSON, NDJSON, .npy, .npz, Arrow or Parquet, gzipped or not; "
+        "- is standard input",
     )
     group = parser.add_argument_group("reading (each is worked out from the file if not given)")
     group.add_argument(

@@ -1,6 +1,6 @@
 """The choices that users have in how data is read. Imports nothing, for the sake of --help."""
 
-FORMATS = ("csv", "json", "ndjson", "npy", "arrow", "parquet")
+FORMATS = ("csv", "json", "ndjson", "npy", "npz", "arrow", "parquet")
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 CSV_OPTIONS = {
     "header": (("present", "absent"), "whether a CSV table starts with column names"),

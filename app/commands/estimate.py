@@ -1,5 +1,6 @@
 """`steadymean estimate`."""
 
+import math
 from argparse import Namespace
 
 from threadpoolctl import threadpool_limits
@@ -42,7 +43,7 @@ def _run(arguments: Namespace) -> None:
 
         print_json(bytes(schemas.estimate_reply(estimate).body), notes)
     elif estimate.mean is None:
-        raise ValueError("; ".join(["there is no complete row", *map(": ".join, notes)]))
+        raise ValueError("; ".join(["no row has a value", *map(": ".join, notes)]))
     else:
         _print_mean(estimate.mean.tolist(), estimate.columns)
         print_facts(_facts(estimate, notes))
@@ -50,11 +51,15 @@ def _run(arguments: Namespace) -> None:
 
 def _print_mean(mean: list[float], columns: tuple[str, ...] | None) -> None:
     shown = mean if len(mean) <= COLUMNS_SHOWN else mean[:FIRST_COLUMNS]
-    rows = [[columns[at] if columns else str(at + 1), f"{x:.8g}"] for at, x in enumerate(shown)]
+    rows = [[columns[at] if columns else str(at + 1), _figure(x)] for at, x in enumerate(shown)]
     print_table([["column", "mean"], *rows])
     if len(shown) < len(mean):
         print(f"and {len(mean) - len(shown):,} more columns; --json gives them all")
     print()
+
+
+def _figure(mean: float) -> str:
+    return "no readings" if math.isnan(mean) else f"{mean:.8g}"
 
 
 def _facts(estimate: Estimate, notes: list[tuple[str, str]]) -> list[tuple[str, str]]:

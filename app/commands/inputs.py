@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from app.options import CSV_OPTIONS
-from app.readers.batch import Batch, Wanted
+from app.readers.batch import Batch, Unreadable, Wanted
 from app.readers.files import STANDARD_INPUT, read_files
 from streaming_core.intake.names import distinct
 from streaming_core.intake.rows import Names
@@ -36,6 +36,7 @@ class Inputs:
     arguments: Namespace
     left_out: dict[str, None] = field(default_factory=dict)  # a set that keeps its order
     first_skipped: str | None = None
+    unreadable: Unreadable | None = None
     _file: str = ""
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
@@ -51,6 +52,9 @@ class Inputs:
             for file, batch in found if total is None else _read_ahead(found):
                 self._file = file
                 self.left_out.update(dict.fromkeys(batch.left_out))
+                if words := batch.unreadable:
+                    here = replace(words, first=f"{file}, {words.first}")
+                    self.unreadable = here.after(self.unreadable)
                 yield batch
 
     def find_skipped(self, batch: Batch) -> None:
@@ -58,11 +62,14 @@ class Inputs:
         if self.first_skipped is None and (where := batch.first_skipped):
             self.first_skipped = f"{self._file}, {where}"
 
-    def notes(self, skipped: int) -> list[tuple[str, str]]:
+    def notes(self, skipped: int, why: str = "no usable value") -> list[tuple[str, str]]:
         found = []
         if skipped:
             first = f"; the first is in {self.first_skipped}" if self.first_skipped else ""
-            found.append(("skipped", f"{skipped:,} with a missing or unreadable value{first}"))
+            found.append(("skipped", f"{skipped:,} with {why}{first}"))
+        if words := self.unreadable:
+            text = f"{words.count:,} taken as missing; the first is in {words.first}"
+            found.append(("text cells", text))
         if names := list(self.left_out):
             more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
             found.append(("left out", ", ".join(names[:NAMES_SHOWN]) + more))

@@ -1,6 +1,7 @@
 """`steadymean regress`."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -13,23 +14,29 @@ from streaming_core import robust_regression
 from streaming_core.arrays import Floats
 from streaming_core.intake.names import listed
 
+ASK_FOR_IT = ", as text, dates and indexes are; if it holds numbers, name it in --columns"
+
 
 def run(arguments: Namespace) -> None:
     inputs, target = Inputs(arguments), arguments.target.strip()
     picked = picked_columns(arguments)
     columns = picked and (*(name for name in picked if name != target), target)
     table = joined(list(inputs.batches(Wanted(columns, picked=bool(columns)))))
-    inputs.find_skipped(table)
-    places = table.places or range(table.rows.shape[1])
-    names = list(table.columns or (str(place + 1) for place in places))
+    if not picked:
+        table = _without_blank_columns(table, target)
+        inputs.left_out.update(dict.fromkeys(table.left_out))
+    if where := table.first_missing:
+        inputs.first_skipped = f"{arguments.files[0]}, {where}"
+    names = _names(table)
     place = _place_of(target, names, table)
     target = names.pop(place)
     if not names:
-        raise ValueError(f"there is no numeric column to predict {shown(target)} from")
+        hint = f"; {listed(table.left_out)} was left out{ASK_FOR_IT}" if table.left_out else ""
+        raise ValueError(f"there is no numeric column to predict {shown(target)} from{hint}")
     x, y = np.delete(table.rows, place, axis=1), table.rows[:, place]
     fit = robust_regression(x, y, arguments.epsilon, columns=names)
     coef, intercept = _least_squares(x, y)
-    notes = inputs.notes(fit.skipped)
+    notes = inputs.notes(fit.skipped, "a missing value")
     if arguments.json:
         plain = {"coef": coef.tolist(), "intercept": intercept}
         result = {"target": target, **vars(fit), "least_squares": plain}
@@ -50,13 +57,29 @@ def run(arguments: Namespace) -> None:
     )
 
 
+def _names(table: Batch) -> list[str]:
+    places = table.places or range(table.rows.shape[1])
+    return list(table.columns or (str(place + 1) for place in places))
+
+
+def _without_blank_columns(table: Batch, target: str) -> Batch:
+    """A fit needs whole rows, and a column with no reading would leave it none."""
+    names, filled = _names(table), np.isfinite(table.rows).sum(axis=0)
+    kept = [at for at, name in enumerate(names) if filled[at] or name == target]
+    if len(kept) in (0, len(names)):
+        return table
+    columns = tuple(names[at] for at in kept)
+    left_out = (*table.left_out, *(name for name in names if name not in columns))
+    return replace(table, rows=table.rows[:, kept], columns=columns, left_out=left_out)
+
+
 def _place_of(target: str, names: list[str], table: Batch) -> int:
     if target in names:
         return names.index(target)
     if (folded := [name.casefold() for name in names]).count(target.casefold()) == 1:
         return folded.index(target.casefold())
     if target in table.left_out:
-        raise ValueError(f"column {shown(target)} does not hold numbers")
+        raise ValueError(f"column {shown(target)} was left out{ASK_FOR_IT}")
     raise ValueError(f"missing column {shown(target)}; the numeric ones are {listed(names)}")
 
 

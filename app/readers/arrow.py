@@ -12,10 +12,11 @@ import numpy as np
 
 from app.readers.arrow_size import unpacked_size
 from app.readers.batch import Batch, Wanted
-from app.readers.choice import BLANK_ROWS, LOOK_AHEAD_BYTES, Choice, Kind, choose_named
+from app.readers.choice import Choice, Kind, choose_named
 from app.readers.errors import ReadError, TooLarge, UnsupportedFormat, shown
 from app.readers.spool import seekable
 from streaming_core.arrays import Floats
+from streaming_core.intake.frames import index_columns
 from streaming_core.intake.rows import as_floats
 
 try:
@@ -32,6 +33,8 @@ BLOCK_CELLS = 2**20
 PARQUET_BUFFER_BYTES = 2**16  # for each column; with none, a whole row group is read at once
 UNPACKED_BYTES_A_CELL = 16  # a float64, and as much again for text columns
 CAUSE_CHARACTERS = 120
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+PERIOD = b"pandas.period"
 
 
 def read(source: io.BufferedReader, wanted: Wanted) -> Iterator[Batch]:
@@ -55,7 +58,7 @@ def read_parquet(source: io.BufferedReader, wanted: Wanted) -> Iterator[Batch]:
             return
         group = parquet.metadata.row_group(0)
         cells = sum(group.column(place).num_values for place in range(group.num_columns))
-        step = max(1, BLOCK_CELLS * group.num_rows // cells) if cells else BLANK_ROWS
+        step = max(1, BLOCK_CELLS * group.num_rows // cells) if cells else BLOCK_CELLS
         yield from _batches(parquet.iter_batches(step), wanted)
 
 
@@ -83,12 +86,12 @@ def _check_unpacked_size(body: Any, wanted: Wanted) -> None:
 
 def _batches(tables: Iterable[Any], wanted: Wanted) -> Iterator[Batch]:
     tables = _counted(tables, wanted)
-    if not (ahead := list(itertools.islice(tables, 1))):
+    if (first := next(tables, None)) is None:
         return
-    choice = _choose(ahead, tables, wanted)
+    choice = _choose(first, wanted)
     start = 1
-    for table in itertools.chain(ahead, tables):
-        columns = [table.column(place) for place in choice.places]
+    for table in itertools.chain([first], tables):
+        columns = [_stored(table.column(place)) for place in choice.places]
         if choice.vector:
             wanted = replace(wanted, dim=_vector_length(columns[0], start, wanted))
         width = (wanted.dim or 1) if choice.vector else len(columns)
@@ -116,30 +119,38 @@ def _counted(tables: Iterable[Any], wanted: Wanted) -> Iterator[Any]:
 
 
 def _is_numeric(type_: Any) -> bool:
+    if isinstance(type_, pa.DictionaryType | pa.RunEndEncodedType):
+        return _is_numeric(type_.value_type)
     tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
     return any(test(type_) for test in tests)
 
 
 def _kind(type_: Any) -> Kind:
-    if isinstance(type_, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+    if isinstance(type_, pa.BaseExtensionType):  # a tensor is a list, but a period is no number
+        return Kind.LIST if _kind(type_.storage_type) is Kind.LIST else Kind.TEXT
+    if isinstance(type_, LISTS):
         return Kind.LIST if _is_numeric(type_.value_type) else Kind.TEXT
     return Kind.NUMBER if _is_numeric(type_) or pa.types.is_null(type_) else Kind.TEXT
 
 
-def _choose(ahead: list[Any], rest: Iterator[Any], wanted: Wanted) -> Choice:
-    """Record batches that it takes from `rest`, to see past blanks, are added to `ahead`."""
-    schema = ahead[0].schema
-    kinds = [_kind(type_) for type_ in schema.types]
-    blank = [place for place, kind in enumerate(kinds) if kind is Kind.NUMBER]
-    seen = size = 0
-    for table in ahead:
-        top = table if wanted.over_http else table.slice(0, BLANK_ROWS - seen)
-        blank = [at for at in blank if pc.all(top.column(at).is_null(nan_is_null=True)).as_py()]
-        seen, size = seen + len(table), size + table.get_total_buffer_size()
-        if blank and (wanted.over_http or seen < BLANK_ROWS) and size < LOOK_AHEAD_BYTES:
-            ahead.extend(itertools.islice(rest, 1))
-    for place in blank:
-        kinds[place] = Kind.BLANK
+def _kind_of(field: Any, column: Any, index: list[str]) -> Kind:
+    kind = _kind(field.type)
+    if kind is not Kind.NUMBER:
+        return kind
+    # pyarrow shows an extension type that it has not been taught as the numbers that store it.
+    if field.name in index or (field.metadata or {}).get(b"ARROW:extension:name") == PERIOD:
+        return Kind.LABEL
+    blank = np.isnan(_floats(column[:BLOCK_CELLS])).all()
+    return Kind.BLANK if blank else kind
+
+
+def _stored(column: Any) -> Any:
+    return column.storage if isinstance(column, pa.ExtensionArray) else column
+
+
+def _choose(first: Any, wanted: Wanted) -> Choice:
+    schema, index = first.schema, index_columns(first.schema)
+    kinds = [_kind_of(*pair, index) for pair in zip(schema, first.columns, strict=True)]
     choice = choose_named(schema.names, kinds, wanted)
     for field in (schema.field(place) for place in choice.places):
         if _kind(field.type) is Kind.TEXT:
@@ -148,6 +159,8 @@ def _choose(ahead: list[Any], rest: Iterator[Any], wanted: Wanted) -> Choice:
 
 
 def _floats(column: Any) -> Floats:
+    if pa.types.is_run_end_encoded(column.type):
+        column = pc.run_end_decode(column)
     if not pa.types.is_float32(column.type):
         column = column.cast(pa.float64(), safe=False)
     return as_floats(column.to_numpy(zero_copy_only=False))

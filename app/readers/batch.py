@@ -57,6 +57,18 @@ class Wanted:
             raise TooLarge(f"the batch has more than {self.max_cells} values; send smaller ones")
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """Cells of text among numbers. They count as missing, and their rows are kept."""
+
+    count: int
+    first: str  # such as "line 7, column 'cpu': 'ERR'"
+
+    def after(self, earlier: "Unreadable | None") -> "Unreadable":
+        """These and the earlier ones together."""
+        return Unreadable(earlier.count + self.count, earlier.first) if earlier else self
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Rows that are ready for the estimator."""
@@ -67,18 +79,27 @@ class Batch:
     start: int = 1  # the number of the first row in its source
     lines: Integers | None = None  # for CSV, the line that each row stands on
     places: Sequence[int] | None = None  # where each column stands in its source, from 0
+    unreadable: Unreadable | None = None
 
     @property
     def first_skipped(self) -> str | None:
+        """Where the first row with no value at all is, such as "line 7". Scans the rows."""
+        filled = np.isfinite(self.rows).any(axis=1)
+        return None if filled.all() else self._where(int(filled.argmin()))
+
+    @property
+    def first_missing(self) -> str | None:
         """Where the first missing value is, such as "line 7, column 'cpu'". Scans the rows."""
         finite = np.isfinite(self.rows)
         if finite.all():
             return None
         row, column = divmod(int(finite.argmin()), finite.shape[1])
-        where = f"row {self.start + row}" if self.lines is None else f"line {self.lines[row]}"
         if self.columns:
-            return f"{where}, column {shown(self.columns[column])}"
-        return f"{where}, column {(self.places[column] if self.places else column) + 1}"
+            return f"{self._where(row)}, column {shown(self.columns[column])}"
+        return f"{self._where(row)}, column {(self.places[column] if self.places else column) + 1}"
+
+    def _where(self, row: int) -> str:
+        return f"row {self.start + row}" if self.lines is None else f"line {self.lines[row]}"
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
@@ -86,9 +107,11 @@ def joined(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
     lines = [batch.lines for batch in batches if batch.lines is not None]
+    words = [batch.unreadable for batch in batches if batch.unreadable]
     return replace(
         batches[0],
         rows=np.concatenate([batch.rows for batch in batches]),
         left_out=batches[-1].left_out,
         lines=np.concatenate(lines) if lines else None,
+        unreadable=Unreadable(sum(w.count for w in words), words[0].first) if words else None,
     )

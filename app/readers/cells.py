@@ -16,6 +16,11 @@ UNITS = " $€£¥₹%"
 PLAIN = re.compile(
     r"[+-]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?+\d++)?+|inf(?:inity)?+)", re.I | re.A
 )
+# A list as JSON, Python, NumPy, PyTorch or PostgreSQL prints it. A tuple is more often a place.
+VECTOR = re.compile(r"\s*+(?:array\(|tensor\()?[\[{]([^\[\]{}]*+)[\]}](?:[^\[\]()]*+\))?\s*+")
+TWO_ITEMS = re.compile(
+    r"\s*+(?:(?:np\.\w++\()?+(?:[-+]?\.?\d[-+.\de]*+|nan|null|none)\)?+(?:[,\s]++|$)){2}", re.I
+)
 
 
 def _grouped(mark: str, other: str) -> re.Pattern[str]:
@@ -62,6 +67,20 @@ def is_number(cell: str) -> bool:
         return False
     # Points alone, as in 192.168.100.200, are no sign of a decimal comma.
     return number(cell) is not None or ("," in cell and number(cell, "comma") is not None)
+
+
+def is_vector(cell: str) -> bool:
+    """Whether the cell is a list of numbers.
+
+    >>> is_vector("[0.5, -1]"), is_vector("[0.5 -1. ]"), is_vector("[3]"), is_vector("[a, b]")
+    (True, True, False, False)
+    """
+    return bool((match := VECTOR.fullmatch(cell)) and TWO_ITEMS.match(match[1]))
+
+
+def is_value(cell: str) -> bool:
+    """Whether the cell is data, as no title or name is."""
+    return is_number(cell) or is_vector(cell)
 
 
 def decimal_marks(cell: str) -> tuple[str, ...]:

@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from app.readers.batch import Batch, Wanted
@@ -13,10 +12,9 @@ from streaming_core.arrays import Floats
 from streaming_core.intake.names import distinct, listed, positions
 from streaming_core.intake.rows import Names
 
-BLANK_ROWS = 10_000  # a file's column that is blank this far down is left out
-LOOK_AHEAD_BYTES = 2**27  # the most that is held to find that out
 MAX_NAME_CHARACTERS = 256
-INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas saves its index
+# As pandas and Dask save an index that has no name.
+INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 DATE_NAME = re.compile(r"(.*[\W_])?(date|datum|time|datetime|timestamp|ts)|.+_at", re.IGNORECASE)
 # From 2000 to about 2050: as a spreadsheet's days, as 20240131, and in Unix s, ms, us and ns.
 DATE_RANGES = (
@@ -29,7 +27,7 @@ DATE_RANGES = (
 class Kind(Enum):
     NUMBER = auto()
     TEXT = auto()
-    BLANK = auto()
+    BLANK = auto()  # no value in the first rows: taken for numbers that are yet to come
     LIST = auto()
     LABEL = auto()  # numbers that are no measurements, an index or dates: used only if asked for
 
@@ -87,6 +85,11 @@ def choose_named(names: Sequence[str], kinds: Sequence[Kind], wanted: Wanted) ->
 
 def choose_unnamed(kinds: Sequence[Kind], wanted: Wanted) -> Choice:
     """The columns of a table with no header, where they go by number."""
+    if Kind.LIST in kinds:
+        choice = choose_named([str(place + 1) for place in range(len(kinds))], kinds, wanted)
+        return replace(
+            choice, columns=None, left_out=tuple(map("column {}".format, choice.left_out))
+        )
     if wanted.picked or len(kinds) == wanted.dim:
         return choose_all(len(kinds), wanted)
     places = [place for place, kind in enumerate(kinds) if kind is not Kind.TEXT]
@@ -140,13 +143,11 @@ def _match(names: Sequence[str], kinds: Sequence[Kind], wanted: Wanted) -> list[
 
 
 def _find(names: Sequence[str], kinds: Sequence[Kind], wanted: Wanted) -> list[int]:
-    found = Counter(kinds)
-    best = Kind.LIST if found[Kind.LIST] else Kind.NUMBER
-    if wanted.over_http and found[Kind.BLANK] and best is Kind.NUMBER:
-        blank = [name for name, kind in zip(names, kinds, strict=True) if kind is Kind.BLANK]
+    if Kind.LIST not in kinds and Kind.NUMBER not in kinds:
+        usable = Kind.LABEL in kinds or Kind.BLANK in kinds
+        hint = f"; to use dates, an index or a column that starts blank, {wanted.how_to_pick}"
         raise ReadError(
-            f"column {listed(blank)} is blank throughout the first batch; {wanted.how_to_pick}"
+            f"no column holds numbers; there are {listed(names) or 'none'}{hint * usable}"
         )
-    if not found[best]:
-        raise ReadError(f"no column holds numbers; there are {listed(names) or 'none'}")
-    return [place for place, kind in enumerate(kinds) if kind is best]
+    best = (Kind.LIST,) if Kind.LIST in kinds else (Kind.NUMBER, Kind.BLANK)
+    return [place for place, kind in enumerate(kinds) if kind in best]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from app.readers.batch import Wanted
-from app.readers.cells import is_missing, is_number, number
+from app.readers.cells import is_missing, is_number, is_value, number
 from app.readers.choice import tidy
 from app.readers.csv_records import Record
 from app.readers.errors import ReadError
@@ -18,14 +18,14 @@ YEAR_LIKE = (1000, 3000)  # values that a year above them would not stand out fr
 def _tally(cells: Sequence[str], numeric: Sequence[int]) -> tuple[int, int]:
     """How many numbers and how many words a row has in the table's numeric columns."""
     found = [cells[place] for place in numeric if place < len(cells)]
-    numbers = sum(map(is_number, found))
+    numbers = sum(map(is_value, found))
     return numbers, len(found) - numbers - sum(map(is_missing, found))
 
 
 def is_units(cells: Sequence[str], numeric: Sequence[int]) -> bool:
     """Whether a row has no numbers, but words where they belong, or a dash for each "no unit"."""
     dashed = bool(numeric) and all(at < len(cells) and cells[at] == "-" for at in numeric)
-    return (dashed or _tally(cells, numeric)[1] > 0) and not any(map(is_number, cells))
+    return (dashed or _tally(cells, numeric)[1] > 0) and not any(map(is_value, cells))
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -61,7 +61,7 @@ def find_header(
     first = top[len(above)] if len(above) < len(top) else None
     best = max(_last_run(worded), key=lambda row: len(set(row.cells) - {""}), default=None)
     filled = sum(map(bool, best.cells)) if best else 0
-    if best and (2 * filled > least or not first):
+    if best and (2 * filled > least or all(best.cells[1:]) or not first):  # an index has no name
         return best
     if first and _numbers_are_names(first, rows[len(above) + 1 :], numeric, wanted):
         return first
@@ -84,7 +84,7 @@ def _is_data(row: Record, width: int, numeric: list[int]) -> bool:
 
 
 def _is_bare(row: Record) -> bool:
-    return all(is_number(cell) or is_missing(cell) for cell in row.cells)
+    return all(is_value(cell) or is_missing(cell) for cell in row.cells)
 
 
 def counts_from_zero(cells: Sequence[str]) -> bool:
@@ -144,7 +144,7 @@ def without_titles(rows: list[Record], width: int, wanted: Wanted) -> list[Recor
             f"header, correct it or {wanted.option('delimiter', 'semicolon')} (or tab)"
         )
     for row in body[1:TOP_ROWS] if width > 1 else ():
-        if len(row.cells) == width and not any(is_number(c) or is_missing(c) for c in row.cells):
+        if len(row.cells) == width and not any(is_value(c) or is_missing(c) for c in row.cells):
             raise ReadError(
                 f"line {row.line} looks like a header, but numbers stand above it; "
                 f"remove those lines, or {wanted.option('header', 'absent')}"

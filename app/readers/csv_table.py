@@ -1,40 +1,32 @@
 """CSV and its kin, as people save them."""
 
 import io
-import itertools
 import re
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import TextIO
 
 import numpy as np
 
+from app.readers import csv_vectors
 from app.readers.batch import Batch, Wanted
 from app.readers.cells import is_number, number
-from app.readers.choice import (
-    BLANK_ROWS,
-    LOOK_AHEAD_BYTES,
-    Choice,
-    Kind,
-    choose_named,
-    choose_unnamed,
-    holds_dates,
-)
-from app.readers.csv_block import Parser
+from app.readers.choice import Choice, Kind, choose_named, choose_unnamed, holds_dates
+from app.readers.csv_block import Parsed, parse
 from app.readers.csv_layout import Layout, find_decimal, find_layout
-from app.readers.csv_records import is_remark, kind_of, kinds_of, records
+from app.readers.csv_lines import Parser
+from app.readers.csv_records import is_remark, kinds_of
+from app.readers.csv_strays import TOTAL
 from app.readers.errors import ReadError, shown
 from app.readers.text import as_text, count, read_line
-from streaming_core.arrays import Floats, Integers
+from streaming_core.arrays import Floats
 
 SAMPLE_LINES = 200  # enough to tell what each column holds
 SAMPLE_CHARACTERS = 2**17  # where lines are long, fewer must do
 FEWEST_SAMPLE_LINES = 8
-TELLING_CELLS = 5  # with fewer, one stray word could pass for a column's kind
+MAX_EMPTY_LINES = 10_000  # among the first
 BLOCK_CHARACTERS = 2**22
 CHARACTERS_A_COLUMN = 2**14  # wide tables get longer blocks, as each column has a set-up cost
 MAX_BLOCK_CHARACTERS = 2**24
@@ -49,7 +41,10 @@ BRACKETED = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-TOTALS = re.compile(rb"\b(totals?|totaal|totale|sum|summe|gesamt)\b", re.IGNORECASE)
+TOTALS = re.compile(rf"\b({TOTAL})\b".encode(), re.IGNORECASE)
+LIBSVM = re.compile(r"[-+.,\de]++([ \t]++(qid|\d++):[-+.\de]++)++\s*+(#.*+)?", re.IGNORECASE)
+CLOCK_TIMES = re.compile(r"\S++(\s++[012]?\d:[0-5]\d)++")
+UNNAMED = re.compile(r"[\s,;]*+|Unnamed: \d++")  # the second is pandas' name for such a column
 
 
 def read(source: io.BufferedReader, wanted: Wanted) -> Iterator[Batch]:
@@ -59,19 +54,35 @@ def read(source: io.BufferedReader, wanted: Wanted) -> Iterator[Batch]:
         layout = find_layout(lines, wanted)
         if not layout.body:
             return
-        held = lines[layout.start - 1 :]
-        kinds, layout = _survey(layout, held, text, wanted)
         decimal = find_decimal(layout, wanted)
-        choice = _choose(layout, kinds, decimal or "point", wanted)
-        parser = Parser(layout, choice.places, decimal, wanted)
-        sums, height = np.zeros(len(choice.places)), 0
-        for block, rows, numbers in _parsed(parser, _blocks(held, text, layout.width, wanted)):
-            with np.errstate(all="ignore"):
-                sums += _sums(rows)
-                height += len(rows)
-                if height > 2 and len(rows) and _ends_in_totals(block, rows[-1], sums):
-                    rows, numbers = rows[:-1], numbers[:-1]
-            yield Batch(rows, choice.columns, choice.left_out, lines=numbers, places=choice.places)
+        kinds = _kinds(layout, decimal or "point", wanted)
+        choice = _choose(layout, kinds, wanted)
+        blocks = _blocks(lines[layout.start - 1 :], text, layout.width, wanted)
+        if choice.vector:
+            yield from csv_vectors.batches(blocks, layout, choice, wanted)
+            return
+        spare = () if layout.names or wanted.dim else range(len(kinds), layout.width)
+        yield from _batches(blocks, Parser(layout, choice.places, spare, decimal, wanted), choice)
+
+
+def _batches(blocks: Iterator[bytes], parser: Parser, choice: Choice) -> Iterator[Batch]:
+    sums, height = np.zeros(len(choice.places)), 0
+    for block, rows, lines, faults in _parsed(parser, blocks):
+        with np.errstate(all="ignore"):
+            sums += _sums(rows)
+            height += len(rows)
+            if height > 2 and len(rows) and _ends_in_totals(block, rows[-1], sums):
+                rows, lines = rows[:-1], lines[:-1]
+        if faults.strays:
+            rows[np.isin(lines, faults.strays)] = np.nan
+        yield Batch(
+            rows,
+            choice.columns,
+            choice.left_out,
+            lines=lines,
+            places=choice.places,
+            unreadable=faults.unreadable,
+        )
 
 
 def _sample(text: TextIO, wanted: Wanted) -> list[str]:
@@ -83,10 +94,10 @@ def _sample(text: TextIO, wanted: Wanted) -> list[str]:
             break
         lines.append(line)
         size, filled = size + len(line), filled + bool(line.strip(" \t\n,;"))
-        if len(lines) - filled > BLANK_ROWS:
+        if len(lines) - filled > MAX_EMPTY_LINES:
             break
     if not filled and text.read(1):
-        raise ReadError(f"the first {BLANK_ROWS} lines are empty")
+        raise ReadError(f"the first {MAX_EMPTY_LINES} lines are empty")
     _check_is_table(lines, wanted)
     return lines + _rest_of_field("".join(lines).encode(), text, wanted) if filled else []
 
@@ -94,13 +105,22 @@ def _sample(text: TextIO, wanted: Wanted) -> list[str]:
 def _check_is_table(lines: list[str], wanted: Wanted) -> None:
     if lines and lines[0].count("\0") > 1:
         raise ReadError("this is binary data, not CSV text; from a spreadsheet, save it as CSV")
-    first = next((line.strip() for line in lines if line.strip() and not is_remark([line])), "")
-    if BRACKETED.match(first):
+    filled = [line.strip() for line in lines if line.strip() and not is_remark([line])]
+    if 2 * sum(map(_is_libsvm, filled)) > len(filled):
+        raise ReadError(
+            "this is libsvm (svmlight) text, which is not read; load it with scikit-learn's "
+            "load_svmlight_file, and save the dense table as .npy"
+        )
+    if BRACKETED.match(first := filled[0] if filled else ""):
         fix = "send JSON as application/json" if wanted.over_http else "give JSON --format json"
         raise ReadError(
             f"this is JSON or a list in brackets, not CSV: it starts with {shown(first)}; "
             f"{fix}, or remove the brackets"
         )
+
+
+def _is_libsvm(line: str) -> bool:
+    return bool(LIBSVM.fullmatch(line)) and not CLOCK_TIMES.fullmatch(line)
 
 
 def _rest_of_field(read_so_far: bytes, text: TextIO, wanted: Wanted) -> list[str]:
@@ -113,52 +133,26 @@ def _rest_of_field(read_so_far: bytes, text: TextIO, wanted: Wanted) -> list[str
     return lines
 
 
-def _survey(
-    layout: Layout, held: list[str], text: TextIO, wanted: Wanted
-) -> tuple[list[Kind], Layout]:
-    """Each column's kind. Reads on for those still blank, and adds those lines to `held`."""
+def _kinds(layout: Layout, decimal: str, wanted: Wanted) -> list[Kind]:
+    """Of each column. A separator at the end of each line makes no column."""
     kinds = kinds_of(layout.body, layout.width)
-    found: dict[int, list[str]] = {at: [] for at, kind in enumerate(kinds) if kind is Kind.BLANK}
-    if not found or wanted.columns:
-        return kinds, layout
-    telling, waiting = [], set(found)
-    further = records(_held_lines(held, text, wanted), layout.delimiter, layout.start + len(held))
-    for record in itertools.islice(further, None if wanted.over_http else BLANK_ROWS - len(held)):
-        for place in [at for at in waiting if at < len(record.cells) and record.cells[at]]:
-            if kind_of([record.cells[place]]) is not Kind.BLANK:
-                found[place].append(record.cells[place])
-                telling.append(record._replace(cells=[record.cells[place]]))
-                if len(found[place]) == TELLING_CELLS:
-                    waiting.remove(place)
-        if not waiting:
-            break
-    kinds = [kind_of(found[at]) if at in found else kind for at, kind in enumerate(kinds)]
-    return kinds, replace(layout, body=layout.body + telling)
-
-
-def _held_lines(held: list[str], text: TextIO, wanted: Wanted) -> Iterator[str]:
-    size = 0
-    while size < LOOK_AHEAD_BYTES and (line := read_line(text, wanted)):
-        held.append(line)
-        size += sys.getsizeof(line)  # a short line takes many times the room of its text
-        yield line
-
-
-def _choose(layout: Layout, kinds: list[Kind], decimal: str, wanted: Wanted) -> Choice:
-    names = layout.names or [""] * layout.width
-    width = layout.width
-    # A separator at the end of each line makes no column.
-    while width > (wanted.dim or 1) and kinds[width - 1] is Kind.BLANK and not names[width - 1]:
-        width -= 1
-    kinds = [Kind.TEXT] * layout.indexed + kinds[layout.indexed : width]
-    if layout.names is None:
-        return choose_unnamed(kinds, wanted)
-    names = [name or f"column {place}" for place, name in enumerate(names[:width], 1)]
-    for place, name in enumerate(names):
+    unnamed = [bool(UNNAMED.fullmatch(name)) for name in layout.names or [""] * layout.width]
+    least = layout.width if wanted.picked else 1 if layout.names else wanted.dim or 1
+    while len(kinds) > least and kinds[-1] is Kind.BLANK and unnamed[len(kinds) - 1]:
+        kinds.pop()
+    for place, name in enumerate((layout.names or ())[: len(kinds)]):
         cells = (row.cells[place] for row in layout.body if len(row.cells) == layout.width)
         values = (number(cell, decimal) or 0 for cell in cells if is_number(cell))
-        if kinds[place] is Kind.NUMBER and holds_dates(name, values):
+        spacer = kinds[place] is Kind.BLANK and unnamed[place]
+        if spacer or (kinds[place] is Kind.NUMBER and holds_dates(name, values)):
             kinds[place] = Kind.LABEL
+    return [Kind.TEXT] * layout.indexed + kinds[layout.indexed :]
+
+
+def _choose(layout: Layout, kinds: list[Kind], wanted: Wanted) -> Choice:
+    if layout.names is None:
+        return choose_unnamed(kinds, wanted)
+    names = [name or f"column {at}" for at, name in enumerate(layout.names[: len(kinds)], 1)]
     return choose_named(names, kinds, wanted)
 
 
@@ -171,16 +165,12 @@ def _blocks(held: list[str], text: TextIO, width: int, wanted: Wanted) -> Iterat
         yield block if block.endswith(b"\n") else block + b"\n"
 
 
-def _parsed(parser: Parser, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, Floats, Integers]]:
-    """Each block with its rows and their lines, in order. Full blocks are parsed side by side."""
-    line, waiting = parser.layout.start, deque[Callable[[], tuple[bytes, Floats, Integers]]]()
-
-    def parse(block: bytes, line: int, height: int) -> tuple[bytes, Floats, Integers]:
-        return block, *parser.parse(block, line, height)
-
+def _parsed(parser: Parser, blocks: Iterator[bytes]) -> Iterator[Parsed]:
+    """Each block's rows, in order. Full blocks are parsed side by side."""
+    line, waiting = parser.layout.start, deque[Callable[[], Parsed]]()
     with ThreadPoolExecutor(PARSERS) as pool:
         for block in blocks:
-            job = partial(parse, block, line, height := count("\n", block))
+            job = partial(parse, parser, block, line, height := count("\n", block))
             waiting.append(pool.submit(job).result if len(block) >= BLOCK_CHARACTERS else job)
             line += height
             if len(waiting) > PARSERS:

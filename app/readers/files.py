@@ -17,9 +17,14 @@ from app.readers.formats import GZIP, reader
 
 STANDARD_INPUT = "-"
 HEAD_BYTES = 2**16
-MAGIC = {b"\x93NUMPY": "npy", b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff" * 4: "arrow"}
+MAGIC = {
+    b"\x93NUMPY": "npy",
+    b"PAR1": "parquet",
+    b"ARROW1": "arrow",
+    b"\xff" * 4: "arrow",
+    b"PK\3\4": "npz",
+}
 FOREIGN = {
-    b"PK\3\4": "a zip archive, .npz file or Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
     b"BZh91": "bzip2 data",
     b"\xfd7zXZ": "xz data",

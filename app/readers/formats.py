@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 
-from app.readers import csv_table, json_document, ndjson, npy
+from app.readers import csv_table, json_document, ndjson, npy, npz
 from app.readers.batch import Batch, Wanted
 
 GZIP = b"\x1f\x8b"
@@ -21,5 +21,6 @@ def reader(name: str) -> Reader:
         "json": json_document.read,
         "ndjson": ndjson.read,
         "npy": npy.read,
+        "npz": npz.read,
     }
     return readers[name]

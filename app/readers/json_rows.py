@@ -13,10 +13,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from app.readers.batch import Batch, Wanted
+from app.readers.batch import Batch, Unreadable, Wanted
 from app.readers.cells import is_missing, is_number
 from app.readers.choice import (
-    BLANK_ROWS,
     Kind,
     choose_all,
     choose_named,
@@ -29,7 +28,6 @@ from streaming_core.arrays import Floats
 
 Numbers = list[float | None]
 Row = Numbers | dict[str, Any]
-LOOK_AHEAD_BLOCKS = 32  # bounds what is held while a column is still blank
 SAMPLE_VALUES = 100  # enough to tell what a column holds
 KINDS = {float: Kind.NUMBER, int: Kind.NUMBER, list: Kind.LIST}
 TYPE_NAMES = {list: "a list", dict: "an object", float: "a number", int: "a number"}
@@ -38,13 +36,13 @@ TYPE_NAMES = {list: "a list", dict: "an object", float: "a number", int: "a numb
 def batches(blocks: Iterable[list[Any]], wanted: Wanted) -> Iterator[Batch]:
     """Blocks of rows that passed as `Row`, or through `check`."""
     blocks = filter(None, blocks)
-    ahead = list(itertools.islice(blocks, 1))
-    if not ahead:
+    if not (first := next(blocks, None)):
         return
-    form = type(ahead[0][0])
-    reader = _Objects(ahead, blocks, wanted) if form is dict else _Lists(wanted)
+    form = type(first[0])
+    _check_form(first, form, 1)
+    reader = _Objects(first, wanted) if form is dict else _Lists(wanted)
     start = 1
-    for rows in itertools.chain(ahead, blocks):
+    for rows in itertools.chain([first], blocks):
         _check_form(rows, form, start)
         yield reader.batch(rows, start)
         start += len(rows)
@@ -116,10 +114,11 @@ class _Lists:
 
 
 class _Objects:
-    def __init__(self, ahead: list[list[Any]], rest: Iterator[list[Any]], wanted: Wanted) -> None:
-        """Chooses the columns. Blocks that it takes from `rest` to do so are added to `ahead`."""
+    def __init__(self, first: list[dict[str, Any]], wanted: Wanted) -> None:
+        """Chooses the columns by the first block of rows."""
         self.wanted = wanted
-        found = self._survey(ahead, rest)
+        found = _survey(first)
+        wanted.check_width(len(found))
         kinds = [_kind(key, values) for key, values in found.items()]
         for key, values in found.items():
             if not wanted.columns and values and all(map(_is_quoted_number, values)):
@@ -131,31 +130,15 @@ class _Objects:
         self.choice = choose_named(keys, kinds, wanted)
         self.keys = [keys[place] for place in self.choice.places]
         self.known = set(keys)
+        self.unsure = [key for key in self.keys if not found[key]]  # may turn out to hold text
         self.left_out = self.choice.left_out
         self.vectors = _Lists(replace(wanted, columns=None, picked=False))
         self.gap: Numbers = [None] * len(next(filter(_is_vector, found[self.keys[0]]), []))
 
-    def _survey(self, ahead: list[list[Any]], rest: Iterator[list[Any]]) -> dict[str, list[Any]]:
-        """Each key's first values that are not missing."""
-        found: dict[str, list[Any]] = {}
-        seen = 0
-        for rows in ahead:
-            _check_form(rows, dict, seen + 1)
-            for row in rows[: None if self.wanted.over_http else BLANK_ROWS - seen]:
-                seen += 1
-                for key, value in row.items():
-                    if len(values := found.setdefault(key, [])) < SAMPLE_VALUES:
-                        values.extend(() if _is_blank(value) else [value])
-                if seen >= SAMPLE_VALUES and seen % SAMPLE_VALUES == 0 and all(found.values()):
-                    break
-            self.wanted.check_width(len(found))
-            if not all(found.values()) and seen < BLANK_ROWS and len(ahead) < LOOK_AHEAD_BLOCKS:
-                ahead.extend(itertools.islice(rest, 1))
-        return found
-
     def batch(self, rows: list[dict[str, Any]], start: int) -> Batch:
         if set().union(*rows) - self.known:
             self._meet_new_keys(rows, start)
+        unreadable = self._blank_out_text(rows, start)
         try:
             cells = list(map(operator.itemgetter(*self.keys), rows))
         except KeyError as error:
@@ -166,7 +149,18 @@ class _Objects:
             batch = self.vectors.batch(self._vectors(cells, start), start)
             return replace(batch, left_out=self.left_out)
         numbers = self._numbers(cells if len(self.keys) > 1 else list(zip(cells)), start)
-        return Batch(_matrix(numbers, len(self.keys)), self.choice.columns, self.left_out, start)
+        matrix = _matrix(numbers, len(self.keys))
+        return Batch(matrix, self.choice.columns, self.left_out, start, unreadable=unreadable)
+
+    def _blank_out_text(self, rows: list[dict[str, Any]], start: int) -> Unreadable | None:
+        """A column that started blank was only guessed to be numeric, so text is no fault."""
+        found = None
+        for number, row in enumerate(rows if self.unsure else (), start):
+            for key in self.unsure:
+                if _is_text(value := row.get(key)):
+                    first = f"row {number}, column {shown(key)}: {shown(str(value))}"
+                    found, row[key] = Unreadable(1, first).after(found), None
+        return found
 
     def _meet_new_keys(self, rows: list[dict[str, Any]], start: int) -> None:
         """Leave out keys that first come late, unless they hold numbers that would be lost."""
@@ -205,6 +199,23 @@ class _Objects:
                 [_cell(value, f"row {number}, column {at}") for at, value in enumerate(row, 1)]
                 for number, row in enumerate(rows, start)
             ]
+
+
+def _survey(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Each key's first values that are not missing."""
+    found: dict[str, list[Any]] = {}
+    for seen, row in enumerate(rows, 1):
+        for key, value in row.items():
+            if len(values := found.setdefault(key, [])) < SAMPLE_VALUES:
+                values.extend(() if _is_blank(value) else [value])
+        if seen % SAMPLE_VALUES == 0 and all(found.values()):
+            break
+    return found
+
+
+def _is_text(value: Any) -> bool:
+    numeric = type(value) in (float, int) or _is_quoted_number(value) or _is_vector(value)
+    return not numeric and not _is_blank(value)
 
 
 def _is_blank(value: Any) -> bool:

@@ -40,7 +40,8 @@ class Header:
 def read_body(body: bytes, wanted: Wanted) -> Batch:
     """The whole array; with no copy if it is native float32 or float64."""
     source = io.BytesIO(body)
-    header = _read_header(source, wanted)
+    header = read_header(source)
+    choose_all(header.width, wanted)
     spare = len(body) - source.tell() - header.count * header.row_bytes
     if spare:
         raise ReadError(RUNS_ON if spare > 0 else CUT_OFF)
@@ -53,22 +54,21 @@ def read_body(body: bytes, wanted: Wanted) -> Batch:
 
 
 def read(source: io.BufferedReader, wanted: Wanted) -> Iterator[Batch]:
-    header = _read_header(source, wanted)
+    header = read_header(source)
+    choose_all(header.width, wanted)
     start = 1
     for rows in (_column_major if header.column_major else _row_major)(source, header):
         yield matrix_batch(as_floats(rows), wanted, start)
         start += len(rows)
 
 
-def _read_header(source: IO[bytes], wanted: Wanted) -> Header:
+def read_header(source: IO[bytes]) -> Header:
     magic = source.read(len(MAGIC) + 2)
     if not magic.startswith(MAGIC):
         raise ReadError("the data is not in .npy format, which numpy.save writes")
     size = source.read(2 if magic.endswith(b"\1\0") else 4)
     length = min(int.from_bytes(size, "little"), MAX_HEADER_BYTES)
-    header = _parse_header(size + source.read(length), len(size))
-    choose_all(header.width, wanted)
-    return header
+    return _parse_header(size + source.read(length), len(size))
 
 
 @functools.lru_cache(maxsize=64)  # a sender repeats its header, and parsing outweighs a small batch

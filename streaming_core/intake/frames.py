@@ -26,7 +26,7 @@ def read_frame(data: Any) -> tuple[Floats, tuple[str, ...] | None]:
     """ValueError names the columns that are repeated, or hold anything but numbers."""
     import narwhals.stable.v2 as nw  # only those who pass frames wait for it
 
-    if nw.dependencies.is_dask_dataframe(data):
+    if hasattr(type(data), "compute"):  # Dask's
         data = data.compute()
     if nw.dependencies.is_pandas_like_dataframe(data):
         names = _names(list(data.columns))

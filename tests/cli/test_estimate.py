@@ -11,15 +11,21 @@ import pytest
 
 from streaming_core import StreamingMean
 
-TABLE = "site,a,b\nBern,1,100\nOslo,,200\nRome,3,300\n"
+TABLE = "site,a,b\nBern,1,100\nOslo,,\nRome,3,300\n"
 
 
 def test_the_summary_names_what_was_not_used(run):
     result = run("estimate", "t.csv", files={"t.csv": TABLE})
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
     assert lines[:5] == ["column mean", "a 2", "b 200", "", "rows 2"]
-    assert lines[5].endswith("the first is in t.csv, line 3, column 'a'")
+    assert lines[5].endswith("the first is in t.csv, line 3")
     assert lines[6] == "left out site"
+
+
+def test_text_among_numbers_is_pointed_out(run):
+    files = {"1.csv": "a,b\n1,2\n3,ERR\n5,6\n", "2.csv": "a,b\n1,2\noff,4\n"}
+    out = run("estimate", *files, files=files).out
+    assert "2 taken as missing; the first is in 1.csv, line 3, column 'b': 'ERR'" in out
 
 
 def test_json_is_what_the_service_returns(run, client, stream):
@@ -62,12 +68,12 @@ def test_names_cannot_drive_the_terminal(run):
         (["t.csv", "--epsilon", "0.7"], "epsilon must be"),
         (["t.csv", "--scale", "1,2,3"], "--scale has 3 numbers for 2 columns"),
         (["t.csv", "--format", "npy"], "not in .npy format"),
-        (["gaps.csv"], "no complete row"),
+        (["gaps.json"], "no row has a value"),
         (["doubt.csv"], "pass --header present, or absent"),
     ],
 )
 def test_faults_are_named(run, arguments, cause):
-    files = {"t.csv": TABLE, "gaps.csv": "a,b\n1,\n,2\n", "doubt.csv": "0,1\n2,3\n"}
+    files = {"t.csv": TABLE, "gaps.json": "[[null, null]]", "doubt.csv": "0,1\n2,3\n"}
     result = run("estimate", *arguments, files=files)
     assert cause in result.error
     assert not result.out

@@ -1,3 +1,5 @@
+import signal
+
 import httpx
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from app.commands import client as requests
 from app.commands import send
 
-FILES = {"1.csv": "t,a,b\nx,1,100\ny,,5\nz,3,100\n", "2.jsonl": '{"b":100,"a":2}'}
+FILES = {"1.csv": "t,a,b\nx,1,100\ny,,\nz,3,100\n", "2.jsonl": '{"b":100,"a":2}'}
 
 
 @pytest.fixture
@@ -30,7 +32,7 @@ def assert_holds(client, stream, columns, mean, count):
 
 def test_a_new_stream_gets_the_names(upload, client, stream):
     result = upload(*FILES)
-    assert "1.csv, line 3, column 'a'" in result.out
+    assert "1.csv, line 3" in result.out
     assert_holds(client, stream, ["a", "b"], [2, 100], 3)
     upload(*FILES)
     assert_holds(client, stream, ["a", "b"], [2, 100], 6)
@@ -85,6 +87,31 @@ def test_a_stopped_run_resumes(upload, client, stream, made):
     assert "confirmed 2 rows" in error
     assert upload(*FILES, "--resume", error.split()[-1]).error is None
     assert_holds(client, stream, ["a", "b"], [2, 100], 3)
+
+
+@pytest.mark.parametrize("stop", send.STOPS)
+def test_a_run_that_is_told_to_stop_resumes(upload, client, stream, stop, monkeypatch):
+    post = send._Upload._post
+
+    def stopped(*arguments):
+        post(*arguments)
+        assert callable(signal.getsignal(stop))  # or it would end the tests
+        signal.raise_signal(stop)
+
+    before = signal.signal(stop, signal.SIG_DFL)
+    with monkeypatch.context() as patch:
+        patch.setattr(send._Upload, "_post", stopped)
+        error = upload(*FILES).error
+    assert signal.signal(stop, before) == signal.SIG_DFL
+    assert upload(*FILES, "--resume", error.split()[-1]).error is None
+    assert_holds(client, stream, ["a", "b"], [2, 100], 3)
+
+
+def test_a_wrong_id_sends_nothing(upload, client, stream):
+    right = upload(*FILES, files=FILES | {"2.jsonl": "{"}).error.split()[-1]
+    for wrong in ("typo", "", right[:-1], right[1:], send._sealed("0" * 16, "other")):
+        assert "is not the ID of a run to 's'" in upload(*FILES, "--resume", wrong).error
+    assert_holds(client, stream, ["a", "b"], [2, 100], 2)
 
 
 def test_a_service_that_is_down_is_named(upload, pauses, monkeypatch):

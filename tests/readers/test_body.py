@@ -19,6 +19,8 @@ BODIES = {
     "ndjson": ("application/x-ndjson", "\n".join(map(json.dumps, OBJECTS)).encode()),
     "csv": ("text/csv", b'Title\nt,a,b,c\n"x",1.5,2,3\ny,4,5.5,6\n'),
     "tsv": ("text/tab-separated-values", b"1,5\t2\t3\n4\t5,5\t6\n"),
+    "csv lists": ("text/csv", b'id,v\n1,"[1.5, 2, 3]"\n2,"[4, 5.5, 6]"\n'),
+    "words": ("text/csv", b'2 3\nof 1.5 2 3\n" 4 5.5 6\n'),
     "npy": ("application/x-npy", saved(ROWS)),
     "arrow": (ARROW, streamed({"t": ["x", "y"], "a": [1.5, 4], "b": [2, 5.5], "c": [3, 6]})),
     "arrow lists": (ARROW, streamed({"v": ROWS}, "zstd")),
@@ -49,7 +51,7 @@ def test_damage_gives_rows_or_a_short_refusal(kind, body):
             messages.append(str(error))
         else:
             assert (batch.rows.ndim, batch.rows.dtype.kind) == (2, "f")
-            assert (batch.first_skipped is None) == np.isfinite(batch.rows).all()
+            assert (batch.first_skipped is None) == np.isfinite(batch.rows).any(axis=1).all()
     assert max(len(message.encode()) for message in messages) < 1000
 
 

@@ -49,6 +49,11 @@ SAVED = {
     "index saved twice": ",Unnamed: 0,a,b\n0,0,1.5,1200\n1,1,-2.25,30\n",
     "savetxt header": "# a,b\n1.5,1200\n-2.25,30\n",
     "serial dates": "date,a,b\n45306.5,1.5,1200\n45307,-2.25,30\n",
+    "R's write.table": '"a" "b"\n"New York" 1.5 1200\n"7" -2.25 30\n',
+    "R's, with commas": '"a","b"\n"4",1.5,1200\n"9",-2.25,30\n',
+    "R's, with no quotes": "a\tb\n1\t1.5\t1200\n2\t-2.25\t30\n",
+    "empty unnamed columns": "a;;b;;,,\n1,5;;1200;;\n-2,25;;30;;\n;;;;,,\n",
+    "the same, saved by pandas": "a,b,Unnamed: 2\n1.5,1200,\n-2.25,30,\n",
     "Unix times": "timestamp,a,b\n1700000000,1.5,1200\n1700000060,-2.25,30\n",
 }
 
@@ -64,6 +69,8 @@ def test_tables_as_people_save_them(text, tmp_path):
     ("text", "rows", "columns"),
     [
         ("1,2\n3,4\n", [[1, 2], [3, 4]], None),
+        ("5 10:30\n7 11:45\n", [[5], [7]], None),
+        (",a\n0,1.5\n1,2.5\n", [[1.5], [2.5]], ("a",)),
         ("1,2,3", [[1, 2, 3]], None),
         ("(1.5),2,3", [[-1.5, 2, 3]], None),
         ("(1,234,567)\t2.5\n1\t2\n", [[-1234567, 2.5], [1, 2]], None),
@@ -133,7 +140,10 @@ def test_a_doubt_is_named_and_its_option_settles_it(text, cause, option, rows):
         ("a,b\n1,2\n3,4\n,\nCosts\nx,y\n\n5,6\n", "line 6 starts a second table"),
         ("a,b\n" + "1,2\n" * 40_000 + "\nx,y\n5,6\n", "line 40003 starts a second table"),
         ("Rows,2\n\na,b\n1,2\n3,4\n", "line 1 may be"),
-        ("a,b\n1,\n2,\n", "'b' is blank throughout the first batch; name the columns"),
+        ("1,\n" * 300 + "1,2\n", "line 301 has a number in column 2"),
+        ("+1 1:0.5 3:2\n-1 2:1\n-1\n", "this is libsvm"),
+        ("3 qid:1 1:1 2:0.5 # a\n2 qid:1 1:0 2:1e-3 # b\n", "this is libsvm"),
+        ("ts,a\n1700000000,\n", "to use dates, an index or a column that starts blank"),
         (b"\x93NUMPY\x01\x00v\x00{\x00\x00", "binary"),
     ],
 )
@@ -172,19 +182,6 @@ def test_an_overlong_field_far_down_is_named_by_its_line():
     assert "line 302 is not valid CSV" in refusal(text, CSV)
 
 
-def test_looking_past_blanks_holds_bounded_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_table, "LOOK_AHEAD_BYTES", 2**19)
-    monkeypatch.setattr(csv_table, "BLOCK_CHARACTERS", 2**12)
-    monkeypatch.setattr(csv_table, "CHARACTERS_A_COLUMN", 1)
-    (path := tmp_path / "t.csv").write_text("a,b\n" + "1,\n" * 300 + ",\n" * 100_000)
-    tracemalloc.start()
-    batch = load(path)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert_rows(batch, [[1]] * 300, ("a",))
-    assert peak < 2e6
-
-
 def test_names_are_matched_to_the_stream():
     assert_rows(post("B ,t,gap,A\n1,x,,2\n", CSV, ("a", "b")), [[2, 1]], ("a", "b"))
     assert_rows(post("a,b\n1,oops\n", CSV, ("a", "b")), [[1, NAN]], ("a", "b"))
@@ -193,18 +190,6 @@ def test_names_are_matched_to_the_stream():
     assert_rows(post("20,10\n1,2\n", CSV, ("10", "20")), [[2, 1]], ("10", "20"))
     assert refusal("a,c\n1,2\n", CSV, ("a", "b")) == "missing column 'b'; unknown column 'c'"
     assert "3 columns, but the stream has 2" in refusal("1,2,3\n", CSV, dim=2)
-
-
-def test_notes_name_what_was_not_used(tmp_path):
-    batch = load(tmp_path / "t.csv", "Title\nday,a,gap,b\n2024-01-01,1,,2\n\n2024-01-02,3,,\n")
-    assert batch.left_out == ("day", "gap")
-    assert batch.first_skipped == "line 5, column 'b'"
-
-
-@pytest.mark.parametrize(("blanks", "columns"), [(9_999, ("a", "b")), (10_000, ("a",))])
-def test_a_column_is_left_out_if_blank_for_ten_thousand_rows(blanks, columns, tmp_path):
-    batch = load(tmp_path / "t.csv", "a,b\n" + "1,\n" * blanks + "1,2\n" * 3)
-    assert (batch.columns, len(batch.rows)) == (columns, blanks + 3)
 
 
 def test_picked_columns(tmp_path):
@@ -253,7 +238,21 @@ def test_whatever_the_csv_module_writes_reads_back(rows, marks, quoting):
 CELLS = st.sampled_from(
     [
         *("1", "-2.5", "3,5", "1.234", "1e3", "+.5", " 7", "8 ", "(9)", "0x10", "1e", "inf", "nan"),
-        *("", "NA", "oops", "#x", '"4"', '""', '"a;b"', '"a\nb"', '5"', '"6"x', '"1,5"'),
+        *(
+            "",
+            "NA",
+            "oops",
+            "Total",
+            "max",
+            "#x",
+            '"4"',
+            '""',
+            '"a;b"',
+            '"a\nb"',
+            '5"',
+            '"6"x',
+            '"1,5"',
+        ),
     ]
 )
 LINES = st.lists(st.lists(CELLS, min_size=3, max_size=3) | st.lists(CELLS, max_size=4), max_size=4)
@@ -264,7 +263,7 @@ def outcome_of(text, content_type):
         batch = post(text, content_type)
     except ReadError as error:
         return str(error)
-    return np.nan_to_num(batch.rows, nan=-99).tolist(), batch.lines.tolist()
+    return np.nan_to_num(batch.rows, nan=-99).tolist(), batch.lines.tolist(), batch.unreadable
 
 
 @pytest.mark.parametrize("option", ["", "decimal=point", "decimal=comma"])
@@ -289,4 +288,4 @@ def test_rows_and_lines_carry_across_blocks(monkeypatch):
         monkeypatch.setattr(csv_table, "CHARACTERS_A_COLUMN", 1)
         batch = post("t,a,b\n" + "\n".join(lines), CSV)
         assert_rows(batch, rows, ("a", "b"))
-        assert batch.first_skipped == "line 11502, column 'b'"
+        assert batch.unreadable.first == "line 11502, column 'b': 'oops'"

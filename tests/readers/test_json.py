@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.readers import json_document, ndjson
+from app.readers.batch import Unreadable
 from tests.readers.reading import NAN, QUICK, assert_rows, load, post, refusal
 
 JSON, NDJSON = "application/json", "application/x-ndjson"
@@ -26,11 +27,12 @@ def test_lists(text):
 
 @pytest.mark.parametrize("missing", ["null", "NaN", "-Infinity", "1e999", "9" * 400, "9" * 5000])
 @pytest.mark.parametrize("form", ["[[1,2],[3,%s]]", '[{"a":1,"b":2},{"a":3,"b":%s}]'])
-def test_missing_values_mark_their_row(form, missing):
+def test_missing_values_spare_their_row(form, missing):
     batch = post(form % missing, JSON)
     assert batch.rows[:, 0].tolist() == [1, 3]
     assert not math.isfinite(batch.rows[1, 1])
-    assert batch.first_skipped in ("row 2, column 2", "row 2, column 'b'")
+    assert batch.first_skipped is None
+    assert batch.first_missing in ("row 2, column 2", "row 2, column 'b'")
 
 
 def test_objects_are_matched_by_name():
@@ -74,7 +76,6 @@ def test_a_list_field_is_the_row():
         ('[{"a":1},{"a":"x"}]', "row 2, column 'a' is the text 'x'"),
         ('[{"a":1},{"a":true}]', "row 2, column 'a' is true"),
         ('[{"a":"1.5","b":2}]', "'a' holds numbers in quotes"),
-        ('[{"a":1,"b":null}]', "`columns` setting"),
         ('[{"u":[1],"v":[2]}]', "holds lists"),
         ('[{"v":[1,2]},{"v":[1]}]', "row 2 has 1 values"),
         ('[{"v":[1,2]},{"v":[1,2]},{"v":3}]', "row 3 is a number"),
@@ -101,11 +102,13 @@ def test_names_are_fit_to_store():
     assert post('[{"a\\ud800":1}]', JSON).columns == ("a?",)
 
 
-@pytest.mark.parametrize(("blanks", "columns"), [(9_999, ("a", "b")), (10_000, ("a",))])
-def test_a_files_blank_column_is_left_out(blanks, columns, tmp_path, monkeypatch):
-    monkeypatch.setattr(ndjson, "BLOCK_CHARACTERS", 30_000)
-    batch = load(tmp_path / "t.jsonl", '{"a":1,"b":null}\n' * blanks + '{"a":1,"b":2}\n')
-    assert (batch.columns, len(batch.rows)) == (columns, blanks + 1)
+def test_a_column_may_start_blank(tmp_path, monkeypatch):
+    monkeypatch.setattr(ndjson, "BLOCK_CHARACTERS", 100)
+    assert_rows(post('[{"a":1,"b":null}]', JSON), [[1, NAN]], ("a", "b"))
+    text = '{"a":1,"b":null}\n' * 20 + '{"a":1,"b":2}\n' + '{"a":1,"b":"down"}\n' * 20
+    batch = load(tmp_path / "t.jsonl", text)
+    assert_rows(batch, [[1, NAN]] * 20 + [[1, 2]] + [[1, NAN]] * 20, ("a", "b"))
+    assert batch.unreadable == Unreadable(20, "row 22, column 'b': 'down'")
 
 
 @QUICK

@@ -1,5 +1,6 @@
 import gzip
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_float32_stays_float32_and_a_body_is_not_copied(tmp_path):
     body = saved(np.float32([[1, 2], [3, NAN]]))
     batch = post(body, NPY)
     assert np.shares_memory(batch.rows, np.frombuffer(body, np.uint8))
-    assert batch.first_skipped == "row 2, column 2"
+    assert batch.first_missing == "row 2, column 2"
     assert load(tmp_path / "a.npy", body).rows.dtype == np.float32
 
 
@@ -62,3 +63,24 @@ def test_faults_are_named(cause, tmp_path):
     assert cause in refusal(FAULTS[cause], NPY)
     with pytest.raises(ReadError, match=cause):
         load(tmp_path / "a.npy", FAULTS[cause])
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("order", "CF")
+def test_an_archive_with_one_table(save, order, tmp_path):
+    rows = np.float32([[1, 2], [3, 4], [5, 6]]).copy(order)
+    save(path := tmp_path / "a.npz", labels=[0, 1, 1], rows=rows, names=[["a", "b"]])
+    assert_rows(batch := load(path), rows)
+    assert batch.left_out == ("labels", "names")
+
+
+def test_other_archives_are_refused(tmp_path):
+    np.savez(path := tmp_path / "a.npz", train=np.eye(2), test=np.eye(2))
+    with pytest.raises(ReadError, match="has 2 among 'train', 'test'"):
+        load(path)
+    with pytest.raises(ReadError, match="damaged, cut off"):
+        load(path, path.read_bytes()[:-30])
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("xl/workbook.xml", "")
+    with pytest.raises(ReadError, match="Excel workbook; unpack it"):
+        load(path)
