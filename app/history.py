@@ -7,12 +7,11 @@ changed, and one background task visits the marked streams within a fixed share 
 import asyncio
 import time
 
-from starlette.exceptions import HTTPException
-
 from app.errors import log_fault
 from app.service import Service
-from app.store import Moment
-from app.streams import Stream
+from app.streams.errors import StreamError
+from app.streams.store import Moment
+from app.streams.stream import Stream
 
 INTERVAL = 1.0  # seconds: the least time between two points of one stream
 REST = 30  # times the work just done, so that history takes at most 3% of one core
@@ -32,7 +31,7 @@ async def _record(service: Service, name: str) -> None:
 
     try:
         await service.read(name, store_moment)
-    except HTTPException:  # deleted, damaged or a full disk: a point can be spared
+    except StreamError:  # deleted, damaged, busy or a full disk: a point can be spared
         pass
     except Exception as error:  # one stream's fault must not end every stream's history
         log_fault(error)

@@ -6,18 +6,27 @@ from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
 from fastapi import FastAPI, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
-from starlette.exceptions import HTTPException
 from threadpoolctl import threadpool_limits
 
-from app.errors import on_bad_parameter, on_refusal
-from app.gate import Gate
 from app.history import keep_history
 from app.openapi import complete_document
-from app.routes import batches, dashboard, estimates, operations, snapshots, streams
+from app.routes import (
+    batches,
+    dashboard,
+    documentation,
+    estimates,
+    gauges,
+    operations,
+    periods,
+    snapshots,
+    statuses,
+    streams,
+)
+from app.routes.gate import Gate
 from app.service import Service
 from app.settings import Settings
+from app.streams.live import Sources
 
 
 @asynccontextmanager
@@ -29,27 +38,30 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         historian.cancel()
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(settings: Settings | None = None, sources: Sources | None = None) -> FastAPI:
     """Claim the data folder, until the app shuts down; StartupError if it cannot be used."""
     app = FastAPIOffline(  # /docs runs beside users' data, so it loads no script from elsewhere
         title="steadymean",
         summary="A running mean that outliers do not move.",
         version=version("steadymean"),
+        docs_url=None,
         redoc_url=None,
         static_url="/docs/assets",
-        swagger_ui_parameters={"validatorUrl": None},
         default_response_class=Response,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={HTTPException: on_refusal, RequestValidationError: on_bad_parameter},
+        exception_handlers=statuses.HANDLERS,
         lifespan=_lifespan,
     )
-    app.state.service = Service(settings or Settings())
+    app.state.service = Service(settings or Settings(), sources or Sources())
     app.add_middleware(Gate, service=app.state.service)
     app.include_router(batches.router)
     app.include_router(estimates.router)
+    app.include_router(periods.router)
+    app.include_router(gauges.router)
     app.include_router(streams.router)
     app.include_router(snapshots.router)
     app.include_router(operations.router)
     app.include_router(dashboard.router)
+    app.include_router(documentation.router)
     complete_document(app)
     return app

@@ -1,10 +1,10 @@
-"""Prometheus metrics. No label holds a stream's name, so their number is bounded."""
+"""The server's Prometheus metrics. No label holds a stream's name, so their number is bounded."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from app.schemas import Written
-from app.store import Store
-from app.streams import Streams
+from app.streams.live import Streams
+from app.streams.store import Store
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 

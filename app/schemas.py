@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import Response
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from app.readers import Batch
+from app.streams.schedule import DURATION, MOST_KEPT, USUALLY_KEPT
 from streaming_core import results
 from streaming_core.results import FilterSummary, Status
 
@@ -54,10 +55,21 @@ class StreamSettings(Struct, forbid_unknown_fields=True):
         Annotated[float, Meta(ge=1, le=2**53)] | None,
         Meta(description="Rows after which a row counts half; null never forgets"),
     ] = None
-    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    seed: Annotated[
+        Annotated[int, Meta(ge=0, le=2**63 - 1)] | UnsetType | None,
+        Meta(description="Secret and random unless it is given. Replies leave it out"),
+    ] = UNSET
     columns: Annotated[
         Annotated[list[str], Meta(min_length=1)] | None,
         Meta(description="The columns to use; null lets the first batch fix them"),
+    ] = None
+    period: Annotated[
+        Annotated[str, Meta(extra_json_schema={"pattern": DURATION}, examples=["1h"])] | None,
+        Meta(description="Keeps the stream by periods of this length as well"),
+    ] = None
+    periods_kept: Annotated[
+        Annotated[int, Meta(ge=1, le=MOST_KEPT)] | None,
+        Meta(description=f"How many periods to keep, the newest; null keeps {USUALLY_KEPT}"),
     ] = None
 
 
@@ -106,11 +118,26 @@ class Estimate(Struct, omit_defaults=True):
     error_bound: float | None
     status: Status
     columns: tuple[str, ...] | None = None
+    start: Annotated[int | None, Meta(description="Unix time at which its periods begin")] = None
+    end: Annotated[int | None, Meta(description="Unix time at which its periods end")] = None
 
 
-def estimate_reply(estimate: results.Estimate) -> Response:
+def estimate_of(estimate: results.Estimate, **replaced: Any) -> Estimate:
+    fields = {name: getattr(estimate, name, None) for name in Estimate.__struct_fields__}
+    return Estimate(**fields | replaced)  # type: ignore[arg-type]
+
+
+def estimate_reply(estimate: results.Estimate, **times: int) -> Response:
     """Both the service's reply and what `steadymean estimate --json` prints."""
-    return json_reply(Estimate(**vars(estimate)))
+    return json_reply(estimate_of(estimate, **times))
+
+
+class Periods(Struct):
+    """Periods in order of time. While `next` is not null, pass it as `after` for more."""
+
+    periods: list[Estimate]
+    next: int | None
+    columns: tuple[str, ...] | None
 
 
 class Scores(Struct, omit_defaults=True):

@@ -13,11 +13,12 @@ from typing import Any
 
 import uvicorn
 from pydantic import ValidationError
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from app.connections import Connections
 from app.errors import StartupError, log
 from app.main import create_app
 from app.settings import MIB, Settings
+from app.streams.live import Sources
 
 GRACE = 20  # seconds that requests in flight get to finish after SIGTERM
 SWITCH_INTERVAL = 0.001  # seconds: a read waits for the GIL several times, by default 5 ms each
@@ -27,26 +28,6 @@ LONGEST_HEAD = 64 * 1024  # bytes of request line and headers: common proxies al
 # a fifth of a large request. One arena keeps what it holds back from multiplying by the threads.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 ALLOCATOR = {M_TRIM_THRESHOLD: 64 * MIB, M_MMAP_THRESHOLD: 16 * MIB, M_ARENA_MAX: 1}
-
-
-class _BoundedHeaders(HttpToolsProtocol):
-    """httptools would gather headers without end, and before any token is checked."""
-
-    _gathered = 0
-
-    def data_received(self, data: bytes) -> None:
-        self._gathered += len(data)
-        super().data_received(data)
-        if self._gathered > LONGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response("The headers are too long.")
-
-    def on_headers_complete(self) -> None:
-        self._gathered = 0
-        super().on_headers_complete()
-
-    def on_body(self, body: bytes) -> None:
-        self._gathered = 0
-        super().on_body(body)
 
 
 def _read_settings(**given: Any) -> Settings:
@@ -72,13 +53,16 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def make_server(settings: Settings) -> uvicorn.Server:
+def make_server(settings: Settings, sources: Sources | None = None) -> uvicorn.Server:
+    connections = Connections(create_app(settings, sources), settings)
     config = uvicorn.Config(
-        create_app(settings),
+        connections,
         lifespan="on",
-        http=_BoundedHeaders,
+        http=connections.protocol(),
+        h11_max_incomplete_event_size=LONGEST_HEAD,
         ws="none",
         log_config=None,
+        log_level="error",  # it warns of every request that offers an upgrade
         access_log=False,  # a URL may hold whatever a client pasted into it
         proxy_headers=False,
         server_header=False,

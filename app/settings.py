@@ -9,6 +9,7 @@ from pydantic import ByteSize, Field, PositiveInt, SecretStr, field_validator, m
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MIB = 2**20
+PORT = 8000
 STATE_BYTES, STATE_BYTES_PER_COLUMN = 4 * MIB, 3 * 1024  # the most that an estimator holds
 WIDEST = 300_000  # a wider stream's snapshot could pass SQLite's limit of 10^9 bytes a value
 
@@ -31,7 +32,7 @@ class Settings(BaseSettings):
     )
 
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
+    port: int = Field(default=PORT, ge=0, le=65535)
     data_dir: Path = Path("steadymean-data")
     token: SecretStr | None = None
     allowed_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
@@ -41,6 +42,8 @@ class Settings(BaseSettings):
     max_streams: PositiveInt = 100_000
     max_name_length: int = Field(default=128, ge=1, le=1024)
     max_in_flight: PositiveInt = 256
+    max_connections: PositiveInt = 900  # within the usual limit of 1,024 open files
+    client_timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
     memory_budget: Size = ByteSize(512 * MIB)
     keys_kept: PositiveInt = 100_000
 
@@ -53,6 +56,12 @@ class Settings(BaseSettings):
     def max_snapshot(self) -> int:
         """Whatever this server can hand out, it must take back."""
         return max(self.max_body, STATE_BYTES + STATE_BYTES_PER_COLUMN * self.max_dim)
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_link(cls, port: object) -> object:
+        """Kubernetes sets STEADYMEAN_PORT=tcp://... for a Service of that name, for its clients."""
+        return PORT if isinstance(port, str) and port.startswith("tcp://") else port
 
     @field_validator("allowed_hosts", mode="before")
     @classmethod

@@ -1,4 +1,5 @@
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
@@ -8,23 +9,24 @@ from tests.live import connect, environment
 
 
 @contextmanager
-def serving(data_dir, **settings):
+def serving(data_dir, clock=time.time, seed=lambda: 0, **settings):
     """A client of a server in a thread of this process, which starts far sooner than a process.
 
-    The server's own objects are at `client.service`.
+    The server's own objects are at `client.service`. New streams get the library's default seed.
     """
     from app.server import listen, make_server
     from app.settings import Settings
+    from app.streams.live import Sources
 
     with mock.patch.dict("os.environ", environment(), clear=True):
-        server = make_server(Settings(data_dir=data_dir, **settings))
+        server = make_server(Settings(data_dir=data_dir, **settings), Sources(clock, seed))
     with listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
             with connect(url, settings.get("token")) as client:
-                client.service = server.config.app.state.service
+                client.service = server.config.app.app.state.service
                 client.get("/healthz").raise_for_status()
                 yield client
         finally:

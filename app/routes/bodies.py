@@ -1,6 +1,5 @@
 """Request bodies: received within a limit, unpacked, and known again by their Idempotency-Key."""
 
-import asyncio
 import gzip
 import io
 import zlib
@@ -11,9 +10,10 @@ from starlette.exceptions import HTTPException
 from xxhash import xxh3_128, xxh3_128_digest
 
 from app.openapi import LONGEST_KEY
-from app.store import Fingerprint
+from app.streams.store import Fingerprint
 
-PATIENCE = 30  # seconds without a byte, after which a body gives up its place
+HEAVY = 256 * 1024  # bytes: a smaller body is read within milliseconds, in any format
+GZIP_RATIO = 1032  # the most that a byte can unpack to
 UNPACK_STEP = 2**20
 
 
@@ -27,6 +27,10 @@ class Body(NamedTuple):
     sent: bytes
     zipped: bool
     limit: int
+
+    @property
+    def heavy(self) -> bool:
+        return len(self.sent) * (GZIP_RATIO if self.zipped else 1) > HEAVY
 
     def unpack(self) -> bytes:
         """Blocks, so call it off the event loop."""
@@ -49,25 +53,21 @@ async def receive(request: Request, limit: int, gzip_limit: int | None = None) -
         raise HTTPException(415, "the only Content-Encoding accepted is gzip")
     if int(request.headers.get("content-length", 0)) > limit:
         raise _too_large(limit)
-    chunks, size, clock = [], 0, asyncio.get_running_loop().time
-    try:
-        async with asyncio.timeout(PATIENCE) as deadline:
-            async for chunk in request.stream():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
-                    raise _too_large(limit)
-                deadline.reschedule(clock() + PATIENCE)
-    except TimeoutError as error:
-        detail = f"no part of the body came for {PATIENCE} seconds"
-        raise HTTPException(408, detail, {"Connection": "close"}) from error
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            raise _too_large(limit)
     return Body(b"".join(chunks), encoding.endswith("gzip"), gzip_limit or limit)
 
 
-def fingerprint(request: Request, action: str, data: bytes) -> Fingerprint | None:
+def fingerprint(
+    request: Request, action: str, time: float | None, data: bytes
+) -> Fingerprint | None:
     if (key := request.headers.get("idempotency-key")) is None:
         return None
     if not 1 <= len(key) <= LONGEST_KEY:
         raise HTTPException(422, f"an Idempotency-Key has from 1 to {LONGEST_KEY} characters")
-    content = xxh3_128(action.encode())
+    content = xxh3_128((action if time is None else f"{action} at {time!r}:").encode())
     content.update(data)
     return Fingerprint(xxh3_128_digest(key.encode()), content.digest())

@@ -1,6 +1,7 @@
 """Reading a stream: its estimate, material for charts, and its history."""
 
 import io
+import re
 from typing import Annotated
 
 import numpy as np
@@ -9,36 +10,54 @@ from starlette.exceptions import HTTPException
 
 from app import openapi, schemas
 from app.history import present
-from app.routes import service_of
-from app.streams import Stream
+from app.routes import service_of, statuses
+from app.routes.queries import Last, StrictRoute, read_window
+from app.streams.stream import Stream
+from app.streams.windows import Window
 from streaming_core.results import Estimate, Insight
 
-router = APIRouter(prefix="/v1/streams/{name}", tags=["estimates"])
+router = APIRouter(prefix="/v1/streams/{name}", tags=["estimates"], route_class=StrictRoute)
+
+
+def _prefers_npy(accept: str) -> bool:
+    """Whether the Accept header names .npy, and ranks it no lower than JSON."""
+    ranks = {}
+    for item in accept.lower().split(","):
+        quality = re.search(r";\s*q=(\d\.?\d*)", item)
+        ranks[item.partition(";")[0].strip()] = float(quality[1]) if quality else 1
+    json = next(
+        (ranks[kind] for kind in (openapi.JSON, "application/*", "*/*") if kind in ranks), 0
+    )
+    return 0 < ranks.get(openapi.NPY, 0) >= json
 
 
 def _as_npy(estimate: Estimate) -> Response:
     if estimate.mean is None:
-        raise HTTPException(409, "the stream has no rows yet, and so no mean")
+        raise HTTPException(409, "there are no rows yet, and so no mean")
     np.save(file := io.BytesIO(), estimate.mean)
-    return Response(file.getvalue(), media_type=openapi.NPY)
+    headers = {"Content-Disposition": 'attachment; filename="mean.npy"'}
+    return Response(file.getvalue(), headers=headers, media_type=openapi.NPY)
 
 
 @router.get(
     "/estimate",
-    responses=openapi.replies(
+    responses=statuses.replies(
         openapi.as_json(schemas.Estimate) | {openapi.NPY: openapi.BINARY},
-        (*openapi.ANY_STREAM, 409),
+        statuses.ANY_WINDOW,
     ),
 )
-async def get_estimate(name: str, request: Request) -> Response:
+async def get_estimate(name: str, request: Request, last: Last = None) -> Response:
     """The robust mean of every row acknowledged so far. As .npy, the mean alone."""
-    binary = openapi.NPY in request.headers.get("accept", "").lower()
+    binary = _prefers_npy(",".join(request.headers.getlist("accept")))
 
-    def view(stream: Stream) -> Response:
-        stream.polling.note()
-        return (_as_npy if binary else schemas.estimate_reply)(stream.estimator.estimate())
+    def view(stream: Stream, window: Window | None) -> Response:
+        if window is None:
+            stream.polling.note()
+        estimate = (window or stream).estimator.estimate()
+        times = {} if window is None else {"start": window.start, "end": window.end}
+        return _as_npy(estimate) if binary else schemas.estimate_reply(estimate, **times)
 
-    reply = await service_of(request).read(name, view)
+    reply = await read_window(request, name, last, view)
     reply.headers["Vary"] = "Accept"
     return reply
 
@@ -63,7 +82,7 @@ def _differences(estimate: Estimate, insight: Insight, limit: int) -> list[schem
 
 
 @router.get(
-    "/insight", responses=openapi.replies(openapi.as_json(schemas.Insight), openapi.ANY_STREAM)
+    "/insight", responses=statuses.replies(openapi.as_json(schemas.Insight), statuses.ANY_STREAM)
 )
 async def get_insight(
     name: str,
@@ -93,7 +112,7 @@ async def get_insight(
 
 
 @router.get(
-    "/history", responses=openapi.replies(openapi.as_json(schemas.History), openapi.ANY_STREAM)
+    "/history", responses=statuses.replies(openapi.as_json(schemas.History), statuses.ANY_STREAM)
 )
 async def get_history(name: str, request: Request) -> Response:
     """The count, error bound and outlier share over the stream's whole life."""

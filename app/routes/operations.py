@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from app import openapi, schemas
-from app.routes import service_of
+from app.routes import service_of, statuses
 
 router = APIRouter(tags=["operations"])
 
@@ -12,7 +12,7 @@ router = APIRouter(tags=["operations"])
 @router.get(
     "/healthz",
     openapi_extra={"security": [{}]},
-    responses=openapi.replies(openapi.as_json(schemas.Health), (403,)),
+    responses=statuses.replies(openapi.as_json(schemas.Health), (403,)),
 )
 async def health() -> Response:
     """Answers while the server does. It needs no token."""
@@ -21,7 +21,7 @@ async def health() -> Response:
 
 @router.get(
     "/metrics",
-    responses=openapi.replies({"text/plain": {"schema": {"type": "string"}}}, openapi.ANY_REQUEST),
+    responses=statuses.replies({"text/plain": openapi.TEXT}, statuses.ANY_REQUEST),
 )
 async def metrics(request: Request) -> Response:
     """Metrics in Prometheus's text format."""

@@ -1,46 +1,45 @@
 """Making, listing, describing and deleting streams."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from app import openapi, schemas
-from app.errors import refusing
-from app.routes import service_of
+from app.routes import service_of, statuses
 from app.routes.bodies import receive
-from app.streams import Stream, Streams
+from app.routes.queries import StrictRoute
+from app.streams.estimators import settings_of
+from app.streams.live import Streams
+from app.streams.schedule import USUALLY_KEPT, Schedule, seconds
+from app.streams.stream import Stream
 from streaming_core import StreamingMean
 
-router = APIRouter(prefix="/v1/streams", tags=["streams"])
+router = APIRouter(prefix="/v1/streams", tags=["streams"], route_class=StrictRoute)
 
 
-def _settings_of(estimator: StreamingMean) -> schemas.StreamSettings:
-    given, columns = estimator.settings, estimator.columns
-    return schemas.StreamSettings(
-        epsilon=given.epsilon,
-        scale=None if given.scale is None else given.scale.tolist(),
-        half_life=given.half_life,
-        seed=given.seed,
-        columns=None if columns is None else list(columns),
-    )
+def _settings_of(stream: Stream) -> dict[str, Any]:
+    period, kept = stream.periods.schedule if stream.periods else (None, None)
+    return settings_of(stream.current) | {"period": period, "periods_kept": kept}
 
 
 def describe(stream: Stream, status: int = 200) -> Response:
     learned = stream.estimator.describe()
     description = schemas.Description(
         *stream.entry[1:],
-        settings=_settings_of(stream.estimator),
-        memory_bytes=stream.estimator.nbytes,
+        settings=schemas.StreamSettings(**_settings_of(stream)),
+        memory_bytes=stream.measure(),
         **vars(learned),
     )
     return schemas.json_reply(description, status)
 
 
-def create_and_describe(streams: Streams, name: str, estimator: StreamingMean) -> Response:
-    return streams.look(streams.create(name, estimator), partial(describe, status=201))
+def create_and_describe(
+    streams: Streams, name: str, estimator: StreamingMean, schedule: Schedule | None = None
+) -> Response:
+    return streams.look(streams.create(name, estimator, schedule), partial(describe, status=201))
 
 
 def _parse_settings(data: bytes, max_dim: int) -> schemas.StreamSettings:
@@ -57,11 +56,32 @@ def _parse_settings(data: bytes, max_dim: int) -> schemas.StreamSettings:
     return wanted
 
 
-def _check_same(wanted: schemas.StreamSettings, stream: Stream) -> None:
-    held = msgspec.structs.asdict(_settings_of(stream.estimator))
-    if wanted.columns is None:  # the first batch was left to name them
-        del held["columns"]
-    if differing := [field for field, value in held.items() if getattr(wanted, field) != value]:
+def _schedule(wanted: schemas.StreamSettings) -> Schedule | None:
+    if wanted.period is None:
+        if wanted.periods_kept is not None:
+            raise HTTPException(422, "periods_kept needs a period")
+        return None
+    if wanted.half_life is not None:  # a merge would not age one period by the rows of the next
+        raise HTTPException(
+            422, "a stream has a period or a half_life, not both; with a period, ask with ?last="
+        )
+    seconds(wanted.period, "period")
+    return Schedule(wanted.period, wanted.periods_kept or USUALLY_KEPT)
+
+
+def _comparable(settings: dict[str, Any], schedule: Schedule | None) -> dict[str, Any]:
+    length, kept = (schedule.seconds, schedule.kept) if schedule else (None, None)
+    return settings | {"period": length, "periods_kept": kept}
+
+
+def _check_same(settings: dict[str, Any], schedule: Schedule | None, stream: Stream) -> None:
+    own = settings_of(stream.current) | {"seed": stream.seed}
+    held = _comparable(own, stream.periods.schedule if stream.periods else None)
+    wanted = _comparable(settings, schedule)
+    for field in ("columns", "seed"):  # left to the first batch, and to chance
+        if wanted[field] is None:
+            del wanted[field]
+    if differing := [field for field, value in wanted.items() if held[field] != value]:
         raise HTTPException(
             409,
             f"stream {stream.entry.name!r} exists with another {' and '.join(differing)} setting",
@@ -69,7 +89,7 @@ def _check_same(wanted: schemas.StreamSettings, stream: Stream) -> None:
 
 
 @router.get(
-    "", responses=openapi.replies(openapi.as_json(schemas.Page), (*openapi.ANY_REQUEST, 422))
+    "", responses=statuses.replies(openapi.as_json(schemas.Page), (*statuses.ANY_REQUEST, 422))
 )
 async def list_streams(
     request: Request,
@@ -91,7 +111,9 @@ async def list_streams(
 @router.put(
     "/{name}",
     openapi_extra=openapi.takes(openapi.as_json(schemas.StreamSettings), required=False),
-    responses=openapi.replies(openapi.as_json(schemas.Description), openapi.ANY_WRITE, (200, 201)),
+    responses=statuses.replies(
+        openapi.as_json(schemas.Description), statuses.ANY_WRITE, (200, 201)
+    ),
 )
 async def create_stream(name: str, request: Request) -> Response:
     """Make a stream (201). The same settings again succeed (200); others get 409."""
@@ -100,18 +122,21 @@ async def create_stream(name: str, request: Request) -> Response:
 
     def create() -> Response:
         wanted = _parse_settings(body.unpack(), service.settings.max_dim)
-        with refusing(422):
-            estimator = StreamingMean(**msgspec.structs.asdict(wanted))
+        settings, schedule = msgspec.structs.asdict(wanted), _schedule(wanted)
+        del settings["period"], settings["periods_kept"]
+        if wanted.seed is msgspec.UNSET:
+            settings["seed"] = None
+        estimator = service.streams.new_estimator(**settings)
         if (stream := service.streams.find(name)) is None:
-            return create_and_describe(service.streams, name, estimator)
-        _check_same(wanted, stream)
+            return create_and_describe(service.streams, name, estimator, schedule)
+        _check_same(settings, schedule, stream)
         return service.streams.look(stream, describe)
 
-    return await service.write(name, create)
+    return await service.write(name, create, body.heavy)
 
 
 @router.get(
-    "/{name}", responses=openapi.replies(openapi.as_json(schemas.Description), openapi.ANY_STREAM)
+    "/{name}", responses=statuses.replies(openapi.as_json(schemas.Description), statuses.ANY_STREAM)
 )
 async def describe_stream(name: str, request: Request) -> Response:
     """A stream's settings, the memory it holds and the filters it has learned."""
@@ -119,7 +144,7 @@ async def describe_stream(name: str, request: Request) -> Response:
 
 
 @router.delete(
-    "/{name}", status_code=204, responses=openapi.replies({}, (*openapi.ANY_STREAM, 507), ())
+    "/{name}", status_code=204, responses=statuses.replies({}, (*statuses.ANY_STREAM, 507), ())
 )
 async def delete_stream(name: str, request: Request) -> Response:
     """Remove a stream, and erase its rows from the database."""

@@ -4,7 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.exceptions import HTTPException
 
-from app.access import check_access
+from app.routes.access import check_access
 from app.settings import Settings
 from streaming_core import StreamingMean
 

@@ -7,8 +7,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from app import history, polling
+from app import history
 from app.readers import MEDIA_TYPES
+from app.streams import polling
 from streaming_core import StreamingMean
 from tests.live import npy
 from tests.service.data import poisoned
@@ -53,6 +54,24 @@ def test_the_estimate_is_the_librarys_and_outliers_have_not_moved_it(client, str
     assert np.load(io.BytesIO(binary.content)).tolist() == found["mean"]
 
 
+@pytest.mark.parametrize(
+    ("accept", "kind"),
+    [
+        (f"{NPY};q=0", JSON),
+        (f"{NPY}; Q=0.000, */*", JSON),
+        (f"{NPY};q=0.5, {JSON}", JSON),
+        (f"{NPY};q=0.5, application/*;q=0.6", JSON),
+        (f"{NPY}-other", JSON),
+        (f"{NPY};q=0.5, {JSON};q=0.4, */*", NPY),
+        (f"{JSON}, {NPY}", NPY),
+    ],
+)
+def test_the_accept_header_is_ranked(client, stream, accept, kind):
+    client.post(f"{stream}/points", json=[[1]])
+    reply = client.get(f"{stream}/estimate", headers={"Accept": accept})
+    assert reply.headers["Content-Type"] == kind
+
+
 def test_only_large_writes_to_a_polled_stream_prepare_its_estimate(start, monkeypatch):
     monkeypatch.setattr(history, "INTERVAL", 1000)
     monkeypatch.setattr(polling, "WINDOW", 1000)
@@ -83,10 +102,10 @@ def test_a_stream_without_rows_has_no_mean(client, stream):
 
 
 @pytest.mark.parametrize("missing", ["null", "NaN", "1e999", "-Infinity"])
-def test_a_row_with_a_missing_value_is_skipped_and_named(client, stream, missing):
-    body = f"[[1, 2], [3, {missing}]]"
+def test_a_row_with_no_value_is_skipped_and_named(client, stream, missing):
+    body = f"[[1, 2], [null, {missing}]]"
     reply = client.post(f"{stream}/points", content=body, headers={"Content-Type": JSON}).json()
-    assert reply == {"accepted": 1, "skipped": 1, "count": 1, "first_skipped": "row 2, column 2"}
+    assert reply == {"accepted": 1, "skipped": 1, "count": 1, "first_skipped": "row 2"}
 
 
 def test_extreme_numbers_can_be_read_back(client, stream):
@@ -107,9 +126,8 @@ def test_columns_are_matched_by_name(client, stream):
     assert (found["columns"], found["mean"], found["count"]) == (["a", "b"], [1, 100], 3)
 
 
-def test_a_blank_column_in_the_first_batch_points_to_the_columns_setting(client, stream):
+def test_the_columns_setting_passes_over_a_blank_column(client, stream):
     table = {"content": "a,b,c\n1,,3\n1,,3\n", "headers": {"Content-Type": "text/csv"}}
-    assert "`columns`" in client.post(f"{stream}/points", **table).json()["detail"]
     client.put(stream, json={"columns": ["c", "a"]})
     assert client.post(f"{stream}/points", **table).json()["accepted"] == 2
     assert client.get(f"{stream}/estimate").json()["mean"] == [3, 1]

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from app import history
-from app.store import HISTORY_POINTS, Entry, Moment, Store
+from app.streams.store import HISTORY_POINTS, Entry, Moment, Store
 
 POINTS = "/v1/streams/s/points"
 

@@ -1,38 +1,21 @@
 """Limits, and many clients at once."""
 
 import gzip
-import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from app.routes import bodies
-from app.server import LONGEST_HEAD
+from app.routes.bodies import HEAVY
+from app.service import THREADS
 from streaming_core import StreamingMean
 from tests.live import npy
 from tests.service.data import poisoned
 
 POINTS = "/v1/streams/s/points"
 JSON = {"Content-Type": "application/json"}
-
-
-def announce_post(client, length):
-    """A connection whose next reply is a refusal, or 100 once the server awaits the body."""
-    connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=30)
-    head = f"POST {POINTS} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n"
-    connection.sendall(head.encode() + b"Expect: 100-continue\r\n\r\n")
-    return connection
-
-
-def post_until(client, status, body=b"[[1]]"):
-    deadline = time.monotonic() + 30
-    while (reply := client.post(POINTS, content=body, headers=JSON)).status_code != status:
-        assert time.monotonic() < deadline
-    return reply
 
 
 def test_the_body_limit_holds_however_the_body_comes(start):
@@ -42,8 +25,6 @@ def test_the_body_limit_holds_however_the_body_comes(start):
     for body, status in [(fits, 200), (over, 413)]:
         for content, headers in [(body, JSON), (iter([body]), JSON), (gzip.compress(body), zipped)]:
             assert client.post(POINTS, content=content, headers=headers).status_code == status
-    with announce_post(client, 10**12) as connection:
-        assert connection.recv(100).startswith(b"HTTP/1.1 413")
     assert client.post(POINTS, **npy(np.ones((251, 1), np.int8))).status_code == 413
 
 
@@ -72,35 +53,6 @@ def test_dimension_streams_and_names(start):
     assert client.post(POINTS, json=[[1, 2]]).status_code == 200
 
 
-@pytest.mark.parametrize(
-    "limit", [{"max_in_flight": 4}, {"max_body": 1000}], ids=["requests", "bytes"]
-)
-def test_a_busy_server_asks_writers_to_retry_and_still_reads(start, limit):
-    client = start(**limit)
-    client.put("/v1/streams/s")
-    with ExitStack() as stalled:
-        for _ in range(4):
-            connection = stalled.enter_context(announce_post(client, 1000))
-            assert connection.recv(100).startswith(b"HTTP/1.1 100")
-            connection.sendall(b" " * 999)
-        client.get("/healthz")  # by its reply, the server has read those bytes
-        assert post_until(client, 503).headers["Retry-After"] == "1"
-        assert client.get("/v1/streams/s/estimate").status_code == 200
-    post_until(client, 200)
-
-
-def test_endless_headers_are_cut_off(client):
-    with socket.create_connection((client.base_url.host, client.base_url.port), 30) as connection:
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nCookie: ".ljust(LONGEST_HEAD + 1, b"a"))
-        assert connection.recv(100).startswith(b"HTTP/1.1 400")
-
-
-def test_a_stalled_body_is_given_up(client, monkeypatch):
-    monkeypatch.setattr(bodies, "PATIENCE", 0.05)
-    with announce_post(client, 10) as connection, connection.makefile("rb") as replies:
-        assert b"HTTP/1.1 408" in replies.read()
-
-
 def test_concurrent_writers_give_exact_counts_while_streams_move_to_disk(start):
     client = start(memory_budget=50_000)
 
@@ -126,21 +78,56 @@ def test_the_budget_counts_what_a_read_leaves_in_memory(client, stream):
     assert held <= client.service.streams.loaded.nbytes < 1.1 * held
 
 
-def test_a_slow_write_holds_up_no_read_and_no_other_stream(client, stream, monkeypatch):
-    client.post(POINTS, json=[[1, 2]])
-    entered, release, update = threading.Event(), threading.Event(), StreamingMean.update
+@pytest.fixture
+def slow(monkeypatch):
+    """Updates with rows of two columns release `slow.entered`, then wait for `slow.go`."""
+    signals = SimpleNamespace(entered=threading.Semaphore(0), go=threading.Event())
+    update = StreamingMean.update
 
     def slow_update(self, rows, columns=None):
-        if self.dim == 2:
-            entered.set()
-            assert release.wait(30)
+        if rows.shape[1] == 2:
+            signals.entered.release()
+            assert signals.go.wait(30)
         update(self, rows, columns)
 
     monkeypatch.setattr(StreamingMean, "update", slow_update)
+    return signals
+
+
+def test_a_slow_write_holds_up_no_read_and_no_other_stream(client, stream, slow):
+    client.put(stream)
     with ThreadPoolExecutor(12) as pool:
-        slow = [pool.submit(client.post, POINTS, json=[[1, 2]]) for _ in range(12)]
-        assert entered.wait(30)
-        assert client.get(f"{stream}/estimate").json()["count"] == 1
+        writes = [pool.submit(client.post, POINTS, json=[[1, 2]]) for _ in range(12)]
+        assert slow.entered.acquire(timeout=30)
+        assert client.get(f"{stream}/estimate").json()["count"] == 0
         assert client.post("/v1/streams/t/points", json=[[1]]).status_code == 200
-        release.set()
-    assert max(reply.result().json()["count"] for reply in slow) == 13
+        slow.go.set()
+    assert max(write.result().json()["count"] for write in writes) == 12
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+def test_heavy_writers_on_every_thread_hold_up_no_small_write(client, stream, slow, encoding):
+    body = b"[[1, 2]]".ljust(HEAVY + 1)
+    heavy = {
+        "content": gzip.compress(body) if encoding == "gzip" else body,
+        "headers": JSON | {"Content-Encoding": encoding},
+    }
+    with ThreadPoolExecutor(THREADS) as pool:
+        paths = [f"/v1/streams/heavy{index}/points" for index in range(THREADS)]
+        writes = [pool.submit(client.post, path, **heavy) for path in paths]
+        assert all(slow.entered.acquire(timeout=30) for _ in writes)
+        assert client.post(POINTS, json=[[1], [2]]).status_code == 200
+        slow.go.set()
+    assert all(write.result().is_success for write in writes)
+
+
+def test_a_busy_server_asks_writers_to_retry_and_still_reads(start, slow):
+    client = start(max_in_flight=1)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(client.post, "/v1/streams/t/points", json=[[1, 2]])
+        assert slow.entered.acquire(timeout=30)
+        refused = client.post(POINTS, json=[[1]])
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert client.get("/v1/streams").status_code == 200
+        slow.go.set()
+    assert client.post(POINTS, json=[[1]]).status_code == 200

@@ -15,7 +15,8 @@ import psutil
 import pytest
 
 from app.server import serve
-from app.store import DATABASE
+from app.settings import Settings
+from app.streams.database import DATABASE
 from streaming_core import StreamingMean
 from tests.live import LiveServer, npy
 from tests.service.data import mean_of, poisoned
@@ -50,6 +51,8 @@ def test_kills_at_random_moments_lose_nothing_and_count_nothing_twice(tmp_path):
     sizes = {"small": [1, 7, 40], "large": [3, 6000, 500]}
     done, answered = threading.Event(), {name: threading.Event() for name in sizes}
     with LiveServer(tmp_path) as server, ThreadPoolExecutor() as pool:
+        for name in sizes:
+            server.client.put(f"/v1/streams/{name}", json={"seed": 0}).raise_for_status()
         writers = {
             name: pool.submit(write_until, done, answered[name], server, name, sizes[name])
             for name in sizes
@@ -135,6 +138,11 @@ def test_a_refusal_to_start_says_why_in_a_line(tmp_path, monkeypatch, variable, 
     with pytest.raises(SystemExit, match=reason) as refusal:
         serve(port=0, data_dir=tmp_path)
     assert "\n" not in str(refusal.value)
+
+
+def test_the_port_that_kubernetes_sets_for_a_services_clients_is_ignored(monkeypatch):
+    monkeypatch.setenv("STEADYMEAN_PORT", "tcp://192.0.2.1:80")
+    assert Settings().port == 8000
 
 
 def test_a_taken_port_or_an_unusable_folder_is_named(tmp_path):

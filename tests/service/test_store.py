@@ -1,7 +1,7 @@
 """What is on disk, and what happens when the disk fails."""
 
-import gzip
-import json
+import re
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 
 from app.errors import StartupError
-from app.store import DATABASE, Store
+from app.streams import database
+from app.streams.database import DATABASE
+from app.streams.store import Store
 from streaming_core import StreamingMean
 from tests.live import npy
 from tests.service.data import mean_of, poisoned
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+OPERATING = Path(__file__).parents[2] / "docs/operating.md"
 POINTS, ESTIMATE = "/v1/streams/s/points", "/v1/streams/s/estimate"
 
 
@@ -139,17 +141,26 @@ def test_a_newer_or_foreign_database_is_refused(tmp_path):
         Store(tmp_path, keys_kept=1)
 
 
-def test_a_version_1_database_opens(start, tmp_path):
-    with gzip.open(FIXTURES / "database-v1.sqlite3.gz") as file:
-        (tmp_path / DATABASE).write_bytes(file.read())
-    client, frozen = start(), json.loads((FIXTURES / "database-v1.json").read_text())
-    for name, expected in frozen["streams"].items():
-        path = f"/v1/streams/{name}"
-        described = client.get(path).json()
-        assert {field: described[field] for field in expected["described"]} == expected["described"]
-        # Loosely: later versions may estimate better, but not from other rows.
-        mean = client.get(f"{path}/estimate").json()["mean"]
-        assert mean == pytest.approx(expected["mean"], abs=0.05)
-        assert client.get(f"{path}/history").json()["points"][:-1] == expected["history"]
-    retry = frozen["retry"]
-    assert client.post(**retry["request"]).json() == retry["reply"]
+def test_a_deletion_does_not_wait_for_a_backup(start, tmp_path, monkeypatch):
+    # Any wait for the backup would now outlast the client's patience.
+    monkeypatch.setattr(database, "LOCK_PATIENCE", 100_000)
+    client = start()
+    client.post(POINTS, json=[[1]])
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as backup:
+        backup.executescript("BEGIN; SELECT * FROM streams;")
+        assert client.delete("/v1/streams/s").status_code == 204
+        assert client.post(POINTS, json=[[1, 2]]).status_code == 200
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="sqlite3 is not installed")
+def test_the_documented_backup_is_private_and_can_be_repeated(start, tmp_path, tmp_path_factory):
+    client, folder = start(), tmp_path_factory.mktemp("backups")
+    [script] = re.findall(r"```sh\n([^`]*VACUUM INTO[^`]*)```", OPERATING.read_text())
+    for count in (1, 2):
+        client.post(POINTS, json=[[1]])
+        command = ["sh", "-ec", script.replace("/var/lib/steadymean", str(tmp_path))]
+        subprocess.run(command, cwd=folder, check=True, umask=0o022)
+        [copy] = folder.iterdir()
+        assert copy.stat().st_mode & 0o077 == 0
+        with closing(sqlite3.connect(copy)) as db:
+            assert db.execute("SELECT count FROM streams").fetchall() == [(count,)]

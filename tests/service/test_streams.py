@@ -2,6 +2,9 @@
 
 import pytest
 
+from app.streams.live import Sources
+from streaming_core import StreamingMean
+
 
 def test_a_stream_is_made_with_its_settings(client, stream):
     settings = {"epsilon": 0.2, "scale": [1, 2], "half_life": 500, "seed": 3, "columns": ["a", "b"]}
@@ -9,8 +12,33 @@ def test_a_stream_is_made_with_its_settings(client, stream):
     assert made.status_code == 201
     described = client.get(stream).json()
     assert described == made.json()
-    assert described["settings"] == settings
+    assert client.put(stream, json=settings).status_code == 200
+    del settings["seed"]
+    assert described["settings"] == settings | {"period": None, "periods_kept": None}
+    assert client.put(stream, json=described["settings"]).status_code == 200
     assert (described["name"], described["dimension"], described["count"]) == ("s", 2, 0)
+
+
+def test_each_new_stream_gets_a_secret_seed(start):
+    client = start(seed=Sources().seed)
+    replies = [
+        client.post("/v1/streams/a/points", json=[[1]]),
+        client.put("/v1/streams/b"),
+        client.put("/v1/streams/c", json={"seed": None, "period": "1h"}),
+        client.put("/v1/streams/told", json={"seed": 123456789012}),
+    ]
+    snapshots = [client.get(f"/v1/streams/{name}/snapshot") for name in ("a", "b", "c", "told")]
+    seeds = {StreamingMean.from_bytes(reply.content).settings.seed for reply in snapshots}
+    assert len(seeds) == 4
+    assert 123456789012 in seeds
+    replies += [client.put(f"/v1/streams/{name}") for name in ("a", "b", "told")]
+    assert [reply.status_code for reply in replies[-3:]] == [200] * 3
+    for path, methods in client.get("/openapi.json").json()["paths"].items():
+        if "get" in methods and not path.endswith("/snapshot"):
+            replies += [client.get(path.format(name=name)) for name in ("a", "c", "told")]
+    replies.append(client.put("/v1/streams/a", json={"seed": 0}))
+    assert replies[-1].status_code == 409
+    assert not [seed for seed in seeds for reply in replies if str(seed) in reply.text]
 
 
 def test_the_same_settings_again_succeed_and_keep_the_rows(client, stream):
@@ -21,7 +49,15 @@ def test_the_same_settings_again_succeed_and_keep_the_rows(client, stream):
 
 
 @pytest.mark.parametrize(
-    "other", [{"epsilon": 0.2}, {"scale": 1}, {"half_life": 9}, {"seed": 1}, {"columns": ["a"]}]
+    "other",
+    [
+        {"epsilon": 0.2},
+        {"scale": 1},
+        {"half_life": 9},
+        {"seed": 1},
+        {"columns": ["a"]},
+        {"period": "1h"},
+    ],
 )
 def test_other_settings_conflict_by_name(client, stream, other):
     client.put(stream)
@@ -42,6 +78,11 @@ def test_other_settings_conflict_by_name(client, stream, other):
         (b'{"half_life": true}', "half_life"),
         (b'{"half_life": 1e308}', "half_life"),
         (b'{"seed": -1}', "seed"),
+        (b'{"period": "0h"}', "period must be"),
+        (b'{"period": "1 hour"}', "period must be"),
+        (b'{"period": "1h", "periods_kept": 10001}', "periods_kept"),
+        (b'{"periods_kept": 5}', "needs a period"),
+        (b'{"period": "1h", "half_life": 9}', "not both"),
         (b'{"columns": ["a", "a"]}', "repeated"),
         (b'{"columns": []}', "columns"),
         (b'{"columns": ["%s"]}' % (b"a" * 300), "name"),
@@ -64,6 +105,19 @@ def test_bad_names_are_refused(client, name):
     assert client.put(f"/v1/streams/{name}").status_code == 422
     assert client.post(f"/v1/streams/{name}/points", json=[[1]]).status_code == 422
     assert client.get(f"/v1/streams/{name}").status_code == 404
+
+
+def test_unknown_and_repeated_query_parameters_are_refused(client, stream):
+    client.post(f"{stream}/points", json=[[1]])
+    paths = client.get("/openapi.json").json()["paths"]
+    for path in filter(lambda path: path.startswith("/v1"), paths):
+        for method in paths[path]:
+            reply = client.request(method, path.format(name="s") + "?window=1h", json=[[1]])
+            assert reply.status_code == 422
+            assert "unknown query parameter 'window'" in reply.json()["detail"]
+    assert "takes after, limit" in client.get("/v1/streams?name=s").json()["detail"]
+    assert "more than once" in client.get("/v1/streams?limit=1&limit=2").json()["detail"]
+    assert client.get(stream).json()["count"] == 1
 
 
 def test_a_slash_in_a_name_is_explained(client):

@@ -6,8 +6,8 @@ replaying those batches gives back the very estimator that was in memory.
 
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,48 +15,13 @@ import numpy as np
 from xxhash import xxh3_64_digest
 
 from app.errors import StartupError
+from app.streams import database
+from app.streams.errors import DamagedError
+from app.streams.schedule import Schedule
 from streaming_core.arrays import Floats
 
-DATABASE = "streams.sqlite3"
-VERSION = 1
 HISTORY_POINTS = 256  # about one for every few pixels of a chart
-
-# These take effect only in a new file. Larger pages slow small commits, smaller ones large commits.
-LAYOUT = "PRAGMA page_size = 32768; PRAGMA auto_vacuum = INCREMENTAL;"
-
-CONNECTION = """
-PRAGMA journal_mode = WAL;         -- at every start, since a restored backup may lack it
-PRAGMA synchronous = FULL;
-PRAGMA fullfsync = ON;             -- on macOS a plain fsync stops at the drive's cache
-PRAGMA secure_delete = ON;         -- free pages would otherwise keep deleted rows
-PRAGMA cache_size = -8192;         -- KiB: a usual snapshot is replaced without spilling
-PRAGMA wal_autocheckpoint = 512;   -- pages: 16 MiB
-PRAGMA journal_size_limit = 33554432;
-"""
-
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE streams (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, dimension INTEGER,
-    count INTEGER NOT NULL, skipped INTEGER NOT NULL, created REAL NOT NULL, updated REAL NOT NULL
-);
-CREATE TABLE snapshots (stream INTEGER PRIMARY KEY, checksum BLOB NOT NULL, data BLOB NOT NULL);
-CREATE TABLE batches (
-    id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, dtype TEXT NOT NULL,
-    checksum BLOB NOT NULL, data BLOB NOT NULL
-);
-CREATE INDEX batches_by_stream ON batches (stream);
-CREATE TABLE receipts (
-    stream INTEGER, turn INTEGER, key BLOB NOT NULL, request BLOB NOT NULL, reply BLOB NOT NULL,
-    PRIMARY KEY (stream, turn), UNIQUE (stream, key)
-) WITHOUT ROWID;
-CREATE TABLE history (
-    stream INTEGER, time REAL, count INTEGER NOT NULL, error_bound REAL,
-    outlier_fraction REAL NOT NULL, PRIMARY KEY (stream, time)
-) WITHOUT ROWID;
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+TABLES = ("snapshots", "batches", "receipts", "history", "schedules", "periods")
 
 # Removes the point whose neighbours are closest in time, and so never the first or the last.
 THIN_HISTORY = f"""
@@ -102,58 +67,59 @@ class Moment(NamedTuple):
     outlier_fraction: float
 
 
-def is_corruption(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_CORRUPT")
+class Rollover(NamedTuple):
+    """What changes when a stream opens another period. Periods are known by their starts."""
+
+    schedule: Schedule
+    open: int | None
+    earlier: bytes  # a snapshot of all rows before this change
+    closed: Mapping[int, bytes]  # snapshots of periods, to take the place of those stored
+    oldest: int  # periods before this are dropped
+
+
+def checksum_of(data: bytes) -> bytes:
+    return xxh3_64_digest(data)
 
 
 def _checked(checksum: object, data: object) -> bytes:
-    if not isinstance(data, bytes) or xxh3_64_digest(data) != checksum:
+    if not isinstance(data, bytes) or checksum_of(data) != checksum:
         raise ValueError("a checksum does not match")
     return data
 
 
-def _claim(folder: Path) -> sqlite3.Connection:
-    """Hold the folder until this process ends. The database itself stays open to backup tools."""
-    lock = sqlite3.connect(folder / "lock", timeout=0, check_same_thread=False)
+def _batch(entry: Entry, version: int, dtype: str, checksum: bytes, data: bytes) -> Floats:
+    if dtype not in ("<f4", "<f8", ">f4", ">f8"):
+        raise ValueError("a batch has an unknown type")
+    rows = np.frombuffer(_checked(checksum, data), dtype).reshape(-1, entry.dimension or 0)
+    if version == 1:  # it skipped any row with a blank cell, and told the client so
+        rows = rows.copy()
+        rows[~np.isfinite(rows).all(axis=1)] = np.nan
+    return rows
+
+
+@contextmanager
+def reading(entry: Entry) -> Iterator[None]:
+    """Raise DamagedError for whatever shows that this one stream is not as it was stored."""
     try:
-        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
-    except sqlite3.OperationalError as error:
-        lock.close()
-        if error.sqlite_errorname != "SQLITE_BUSY":
+        yield
+    except (ValueError, sqlite3.DatabaseError) as error:
+        if isinstance(error, sqlite3.Error) and not database.is_corruption(error):
             raise
-        raise StartupError(
-            f"another steadymean process is using {folder}; run one worker for each data folder"
+        raise DamagedError(
+            f"stream {entry.name!r} is damaged on disk, or from a newer release: {error}"
         ) from error
-    return lock
-
-
-def _prepare(db: sqlite3.Connection, folder: Path) -> None:
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > VERSION:
-        raise StartupError(f"{folder} was written by a newer steadymean; upgrade to open it")
-    if version == 0:
-        db.executescript(LAYOUT + SCHEMA)
-    db.executescript(CONNECTION)
 
 
 class Store:
     """Any thread may call it; calls take turns on one connection."""
 
     def __init__(self, folder: Path, keys_kept: int) -> None:
-        self._path = folder / DATABASE
+        self._folder = folder
         self._keys_kept = keys_kept
         self._lock = threading.Lock()
         try:
             with ExitStack() as opened:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                opened.enter_context(closing(_claim(folder)))
-                # Made here because SQLite would let everyone read it. Only when new: closing
-                # any handle on a file drops the process's locks on it.
-                with suppress(FileExistsError):
-                    self._path.touch(mode=0o600, exist_ok=False)
-                # A cached statement would keep its copy of the last snapshot bound to it.
-                self._db = sqlite3.connect(self._path, check_same_thread=False, cached_statements=0)
-                _prepare(opened.enter_context(closing(self._db)), folder)
+                self._db = opened.enter_context(database.opened(folder))
                 self.stream_count: int = self._rows("SELECT count(*) FROM streams")[0][0]
                 self._opened = opened.pop_all()
         except (OSError, sqlite3.Error) as error:
@@ -173,7 +139,7 @@ class Store:
             return self._db.execute(query, values).fetchall()
 
     def disk_bytes(self) -> int:
-        return sum(file.stat().st_size for file in self._path.parent.glob(DATABASE + "*"))
+        return sum(file.stat().st_size for file in self._folder.glob(database.DATABASE + "*"))
 
     def entry(self, name: str) -> Entry | None:
         found = self._rows("SELECT * FROM streams WHERE name = ?", name)
@@ -186,52 +152,99 @@ class Store:
         return [Entry(*row) for row in found]
 
     def contents(self, entry: Entry) -> tuple[bytes, list[Floats]]:
-        """The snapshot and the batches since, each flat; ValueError if they are damaged."""
+        """The snapshot and the batches since; ValueError if they are damaged."""
         snapshots = self._rows("SELECT checksum, data FROM snapshots WHERE stream = ?", entry.id)
         if not snapshots:
             raise ValueError("its snapshot is missing")
         batches = self._rows(
-            "SELECT dtype, checksum, data FROM batches WHERE stream = ? ORDER BY id", entry.id
+            "SELECT version, dtype, checksum, data FROM batches WHERE stream = ? ORDER BY id",
+            entry.id,
         )
-        if any(dtype not in ("<f4", "<f8", ">f4", ">f8") for dtype, *_ in batches):
-            raise ValueError("a batch has an unknown type")
-        return _checked(*snapshots[0]), [
-            np.frombuffer(_checked(checksum, data), dtype) for dtype, checksum, data in batches
-        ]
+        return _checked(*snapshots[0]), [_batch(entry, *row) for row in batches]
 
-    def create(self, entry: Entry, snapshot: bytes, receipt: Receipt | None) -> Entry:
+    def schedule(self, entry: Entry) -> tuple[Schedule, int | None, bytes] | None:
+        """The last rollover's `schedule`, `open` and `earlier`; None if it keeps no periods."""
+        if not (found := self._rows("SELECT * FROM schedules WHERE stream = ?", entry.id)):
+            return None
+        _, period, kept, start, checksum, data = found[0]
+        return Schedule(period, kept), start, _checked(checksum, data)
+
+    def checksums(self, entry: Entry) -> dict[int, bytes]:
+        """Of the stored periods, by their starts."""
+        return dict(self._rows("SELECT start, checksum FROM periods WHERE stream = ?", entry.id))
+
+    def period(self, entry: Entry, start: int, checksum: bytes) -> bytes:
+        """Its snapshot; ValueError if it is damaged, or has been changed or dropped."""
+        found = self._rows(
+            "SELECT data FROM periods WHERE stream = ? AND start = ?", entry.id, start
+        )
+        return _checked(checksum, found[0][0] if found else None)
+
+    def create(
+        self,
+        entry: Entry,
+        snapshot: bytes,
+        receipt: Receipt | None,
+        rollover: Rollover | None = None,
+    ) -> Entry:
         with self._transaction() as db:
             made = db.execute("INSERT INTO streams VALUES (?, ?, ?, ?, ?, ?, ?)", entry)
             entry = entry._replace(id=made.lastrowid)
-            self._write(entry, snapshot, receipt)
+            self._write(entry, snapshot, receipt, rollover)
         with self._lock:
             self.stream_count += 1
         return entry
 
-    def change(self, entry: Entry, record: bytes | Floats, receipt: Receipt | None) -> None:
-        """Log a batch, or put a snapshot in place of all that is stored."""
+    def change(
+        self,
+        entry: Entry,
+        record: bytes | Floats,
+        receipt: Receipt | None,
+        rollover: Rollover | None = None,
+    ) -> None:
+        """Log a batch, or put a snapshot in place of the last one and its batches."""
         with self._transaction() as db:
             db.execute(
                 "UPDATE streams SET dimension = ?, count = ?, skipped = ?, updated = ? "
                 "WHERE id = ?",
                 (entry.dimension, entry.total, entry.skipped, entry.updated, entry.id),
             )
-            self._write(entry, record, receipt)
+            self._write(entry, record, receipt, rollover)
 
-    def _write(self, entry: Entry, record: bytes | Floats, receipt: Receipt | None) -> None:
+    def _write(
+        self,
+        entry: Entry,
+        record: bytes | Floats,
+        receipt: Receipt | None,
+        rollover: Rollover | None,
+    ) -> None:
         if isinstance(record, bytes):
             self._db.execute("DELETE FROM batches WHERE stream = ?", (entry.id,))
             self._db.execute(
                 "REPLACE INTO snapshots VALUES (?, ?, ?)",
-                (entry.id, xxh3_64_digest(record), record),
+                (entry.id, checksum_of(record), record),
             )
         elif data := record.tobytes():
             self._db.execute(
-                "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?)",
-                (entry.id, record.dtype.str, xxh3_64_digest(data), data),
+                "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?)",
+                (entry.id, record.dtype.str, checksum_of(data), data, database.VERSION),
             )
         if receipt is not None:
             self._keep(entry, receipt)
+        if rollover is not None:
+            self._roll(entry, rollover)
+
+    def _roll(self, entry: Entry, rollover: Rollover) -> None:
+        schedule, start, earlier, closed, oldest = rollover
+        self._db.execute("DELETE FROM periods WHERE stream = ? AND start < ?", (entry.id, oldest))
+        self._db.executemany(
+            "REPLACE INTO periods VALUES (?, ?, ?, ?)",
+            [(entry.id, at, checksum_of(data), data) for at, data in closed.items()],
+        )
+        self._db.execute(
+            "REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?)",
+            (entry.id, *schedule, start, checksum_of(earlier), earlier),
+        )
 
     def _keep(self, entry: Entry, receipt: Receipt) -> None:
         (turn,) = self._db.execute(
@@ -258,10 +271,10 @@ class Store:
         try:
             with self._transaction() as db:
                 db.execute("DELETE FROM streams WHERE id = ?", (entry.id,))
-                for table in ("snapshots", "batches", "receipts", "history"):
+                for table in TABLES:
                     db.execute(f"DELETE FROM {table} WHERE stream = ?", (entry.id,))
         except sqlite3.DatabaseError as error:
-            if not is_corruption(error):
+            if not database.is_corruption(error):
                 raise
             with self._transaction() as db:  # its pages cannot be walked, but its name can be freed
                 db.execute("DELETE FROM streams WHERE id = ?", (entry.id,))
@@ -269,9 +282,9 @@ class Store:
             self.stream_count -= 1
 
     def compact(self) -> None:
-        """Give free pages back, and empty the write-ahead log, which holds old copies of rows."""
+        """Erase what is left of deleted rows: the write-ahead log holds old copies of them."""
         with self._lock:
-            self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+            database.compact(self._db)
 
     def history(self, entry: Entry) -> list[Moment]:
         found = self._rows("SELECT * FROM history WHERE stream = ? ORDER BY time", entry.id)

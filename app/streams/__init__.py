@@ -1,0 +1,1 @@
+"""Named estimators, in memory and on disk. Nothing here knows of HTTP."""
