@@ -14,14 +14,15 @@ except ImportError as error:
     ) from error
 
 from streaming_core.arrays import Floats
-from streaming_core.regression import robust_regression
+from streaming_core.regression.shortest import shortest_fit
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A linear model that a share `epsilon` of arbitrary rows cannot carry off.
 
     After `fit` it has `coef_`, `intercept_`, `noise_scale_` and `outlier_fraction_`, as
-    `robust_regression` reports them. As elsewhere in scikit-learn, a missing value is an error.
+    `robust_regression` reports them. As elsewhere in scikit-learn, a missing value is an error,
+    and constant or collinear columns get the shortest of the slopes that fit equally well.
 
     >>> x = [[0], [1], [2], [3], [4], [5], [6], [7]]
     >>> RobustRegressor(epsilon=0.2).fit(x, [0, 2, 4, 6, 8, 10, 99, 14]).predict([[6]]).round(6)
@@ -34,8 +35,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # noqa: N803
         rows, response = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
-        names = getattr(self, "feature_names_in_", None)
-        fit = robust_regression(rows, response, self.epsilon, self.fit_intercept, columns=names)
+        fit = shortest_fit(rows, response, self.epsilon, self.fit_intercept)
         self.coef_ = fit.coef
         self.intercept_ = fit.intercept
         self.noise_scale_ = fit.noise_scale

@@ -47,13 +47,19 @@ def _caution(freedom: int) -> float:
     return float(stdtrit(freedom, ndtr(FENCE)) / FENCE)
 
 
+def _refitted(rows: Floats, residual: Floats) -> tuple[Floats, Floats]:
+    """The move to least squares on these rows, and that fit's `Fence.error`."""
+    error = np.linalg.inv(np.linalg.cholesky(invertible(rows.T @ rows))).T
+    return error @ (residual @ rows @ error), error
+
+
 def _grown(x: Floats, y: Floats, start: Start, epsilon: float, doubt: float = 1.0) -> Fence:
     """Refit and admit rows in turn. `doubt` widens the first fence."""
     coef, kept = start.coef, start.nearest
     for step in range(STEPS):
         rows = x[kept]
-        error = np.linalg.inv(np.linalg.cholesky(invertible(rows.T @ rows))).T
-        coef = coef + error @ ((y[kept] - rows @ coef) @ rows @ error)
+        move, error = _refitted(rows, y[kept] - rows @ coef)
+        coef = coef + move
         residual, freedom = y - x @ coef, max(len(rows) - len(coef), 1)
         scale = float(np.linalg.norm(residual[kept])) / freedom**0.5 * _caution(freedom)
         scale = max(scale * (1 if step else doubt), start.leeway / FENCE, EXACT)
@@ -67,7 +73,7 @@ def _grown(x: Floats, y: Floats, start: Start, epsilon: float, doubt: float = 1.
 def settled_fence(sample: Sample, start: Start, epsilon: float) -> Fence:
     """Grow the fit on the central rows, then on the others if most of them agree with it.
 
-    If many do not, they are judged just once: a few let in would pull the fit to the rest.
+    If many do not, those that miss take no part: a few let in would pull the fit to the rest.
     """
     x, y, central, size = sample.x, sample.y, start.central, int(start.nearest.sum())
     # The start chose its rows for their small residuals, and had p coefficients to help it.
@@ -77,8 +83,12 @@ def settled_fence(sample: Sample, start: Start, epsilon: float) -> Fence:
     kept, missed = fence.admits(x, residual), ~central & (np.abs(residual) > FENCE * fence.scale)
     if missed.sum() < MISSES * (~central).sum():
         fence = _grown(x, y, start._replace(coef=fence.coef, nearest=kept), epsilon)
-    elif (missed & kept).sum() > max(MISSES * (~central & kept).sum(), HARMLESS * len(y)):
-        fence = fence._replace(wary=True)
+    else:
+        wary = (missed & kept).sum() > max(MISSES * (~central & kept).sum(), HARMLESS * len(y))
+        # Those that hit the fit pin it down out there, so its error no longer excuses a miss.
+        hits = kept & ~missed
+        move, error = _refitted(x[hits], residual[hits])
+        fence = fence._replace(coef=fence.coef + move, error=error, wary=bool(wary))
     return fence._replace(coef=sample.basis @ fence.coef, error=sample.basis @ fence.error)
 
 

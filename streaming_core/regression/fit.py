@@ -11,7 +11,7 @@ from streaming_core.regression.design import Design, random_rows, standardise
 from streaming_core.regression.fence import fit_inside, measured, settled_fence
 from streaming_core.regression.linear import Fit
 from streaming_core.regression.sample import draw_sample
-from streaming_core.regression.start import trimmed_share, warm_start
+from streaming_core.regression.start import trimmed_shares, warm_start
 from streaming_core.regression.table import read_table
 from streaming_core.settings import check_epsilon
 
@@ -37,7 +37,10 @@ class RegressionFit:
 def _fit(design: Design, epsilon: float) -> Fit:
     count, dim = design.table.x.shape
     sample = draw_sample(design)
-    fence = settled_fence(sample, warm_start(sample, epsilon), epsilon)
+    # A start on fewer rows is less sure of the noise, so its fence may let in what another's stops.
+    starts = (warm_start(sample, trim, epsilon) for trim in trimmed_shares(epsilon))
+    fences = (settled_fence(sample, start, epsilon) for start in starts)
+    fence = min(fences, key=lambda found: found.scale)
     sliced = max(SLICED_ROWS, SLICED_ROWS_PER_COLUMN * dim, int(SLICED_SHARE * count))
     x, y = design.rows(random_rows(count, sliced))
     residual = y - x @ fence.coef
@@ -74,7 +77,7 @@ def robust_regression(
     """
     epsilon = check_epsilon(epsilon)
     table = read_table(x, y, columns, fit_intercept)
-    design = standardise(table, fit_intercept, trimmed_share(epsilon))
+    design = standardise(table, fit_intercept, trimmed_shares(epsilon)[-1])
     fit, count = _fit(design, epsilon), len(table.y)
     coef, intercept, noise_scale = design.in_given_units(fit)
     return RegressionFit(

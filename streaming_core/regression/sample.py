@@ -12,6 +12,7 @@ SAMPLE_ROWS = 2000  # with the next, keeps a sample's fit within 0.2 noise devia
 SAMPLE_ROWS_PER_COLUMN = 25
 RARE_ROWS = 40  # of a rare group: enough for its inliers to be the majority
 COLLINEAR = 1e-13  # an eigenvalue of the columns' correlations that rounding can explain
+ROUNDING = 1e-10  # a part in a dependence that is none, though small units would magnify it
 INVOLVED = 1e-3  # a column's part in a dependence, next to the largest, that gets it named
 
 
@@ -22,6 +23,21 @@ class Sample(NamedTuple):
     discrete: Mask  # (d,)
     flag: Mask  # (d,)
     basis: Floats  # (p, p): makes the columns about orthonormal
+
+
+class DependenceError(ValueError):
+    """Some columns are constant or collinear."""
+
+    null: Floats  # (d, k): the combinations of them that are constant, in each column's `unit`
+    unit: Floats  # (d,)
+
+
+def _refusal(null: Floats, design: Design) -> DependenceError:
+    error = DependenceError(_dependence(null, design.table))
+    slopes = np.linalg.qr(null[: design.table.x.shape[1]])[0]
+    error.null = np.where(np.abs(slopes) > ROUNDING, slopes, 0)
+    error.unit = design.unit[:-1]
+    return error
 
 
 def _dependence(null: Floats, table: Table) -> str:
@@ -73,7 +89,7 @@ def draw_sample(design: Design) -> Sample:
             cells = design.cells(which)
             return Sample(x @ basis, y, cells, design.discrete[:-1], design.flag[:-1], basis)
         if basis.shape[1] <= rank:
-            raise ValueError(_dependence(null, design.table))
+            raise _refusal(null, design)
         # The dependence may hold in the sample alone, so add the rows that are farthest from it.
         breach = np.concatenate([np.abs(x @ null).sum(axis=1) for x, _ in design.blocks()])
         which = np.union1d(which, np.argsort(breach)[-RARE_ROWS * null.shape[1] :])

@@ -10,7 +10,9 @@ from streaming_core.regression.directions import heavy_tailed, lopsided, whitene
 from streaming_core.regression.linear import EXACT, least_squares
 from streaming_core.regression.sample import Sample
 
-LEAST_TRIM = 0.25  # gross outliers are cheap to survive, even when there are more than epsilon
+# Shares of the rows that a start may ignore. Gross outliers are cheap to survive, so the first
+# serves even where epsilon is far less.
+TRIMS = (0.25, 0.33, 0.41, 0.5)
 TRIM_MARGIN = 0.06  # the share of outliers in a sample varies around epsilon
 FAR_CELL = 10.0  # units from its column's median
 FAR_RESPONSE = 30.0  # typical steps of a response that is mostly one value
@@ -32,8 +34,13 @@ class Start(NamedTuple):
     leeway: float  # residuals up to this are noise, whatever the fence finds
 
 
-def trimmed_share(epsilon: float) -> float:
-    return min(max(LEAST_TRIM, epsilon + TRIM_MARGIN), 0.5)
+def trimmed_shares(epsilon: float) -> tuple[float, ...]:
+    """As many as it takes to cover `epsilon`, so a larger one tries all that a smaller one does.
+
+    >>> trimmed_shares(0.1), trimmed_shares(0.25)
+    ((0.25,), (0.25, 0.33))
+    """
+    return TRIMS[: 1 + sum(trim < epsilon + TRIM_MARGIN for trim in TRIMS)]
 
 
 def _outlyingness(cells: Floats, kept: Mask) -> Floats:
@@ -106,9 +113,9 @@ def _leeway(y: Floats, residual: Floats, nearest: Mask, epsilon: float) -> float
     return FAR_RESPONSE if epsilon < np.mean(y != quantile(y)) < 0.5 and not explained else 0.0
 
 
-def warm_start(sample: Sample, epsilon: float) -> Start:
+def warm_start(sample: Sample, trim: float, epsilon: float) -> Start:
     """Least trimmed squares on the rows that have no leverage."""
-    trim, unknowns = trimmed_share(epsilon), sample.x.shape[1]
+    unknowns = sample.x.shape[1]
     central = _central_rows(sample, trim)
     if central.sum() <= 2 * unknowns:
         central[:] = True

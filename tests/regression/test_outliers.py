@@ -121,3 +121,19 @@ def test_an_exact_fit_stays_exact(rows):
     assert_allclose(coefficients(fit), [*truth, 5], atol=1e-12)
     assert fit.noise_scale < 1e-12
     assert fit.outlier_fraction == 0.1
+
+
+@pytest.mark.parametrize("seed", [2, 9])
+@pytest.mark.parametrize("epsilon", [0.1, 0.25, 0.45])
+def test_a_larger_epsilon_loses_no_group_with_leverage(seed, epsilon):
+    x, noise, truth = gaussian(20, 5, seed)
+    x[:4], noise[:4] = 2 + 0.3 * x[:4], noise[:4] + 20
+    y = x @ truth + noise
+    assert_allclose(coefficients(robust_regression(x, y, epsilon)), least_squares(x[4:], y[4:]))
+
+
+def test_far_rows_that_hit_the_fit_expose_a_farther_one_that_misses():
+    x = np.array([*np.linspace(0, 1, 14), 4, 5, 6, 20])
+    y = 2 * x + np.resize([0.3, -0.3, -0.3, 0.3], 18)
+    y[-1] -= 8
+    assert_allclose(coefficients(robust_regression(x, y)), least_squares(x[:-1], y[:-1]))
