@@ -61,7 +61,7 @@ def read(source: io.BufferedReader, wanted: Wanted) -> Iterator[Batch]:
         if choice.vector:
             yield from csv_vectors.batches(blocks, layout, choice, wanted)
             return
-        spare = () if layout.names or wanted.dim else range(len(kinds), layout.width)
+        spare = () if layout.names else range(len(kinds), layout.width)
         yield from _batches(blocks, Parser(layout, choice.places, spare, decimal, wanted), choice)
 
 
@@ -143,8 +143,10 @@ def _kinds(layout: Layout, decimal: str, wanted: Wanted) -> list[Kind]:
     for place, name in enumerate((layout.names or ())[: len(kinds)]):
         cells = (row.cells[place] for row in layout.body if len(row.cells) == layout.width)
         values = (number(cell, decimal) or 0 for cell in cells if is_number(cell))
-        spacer = kinds[place] is Kind.BLANK and unnamed[place]
-        if spacer or (kinds[place] is Kind.NUMBER and holds_dates(name, values)):
+        # With no name and few numbers, it is a spacer or a margin, or catches shifted lines.
+        margin = unnamed[place] and 2 * sum(1 for _ in values) < len(layout.body)
+        dates = not unnamed[place] and kinds[place] is Kind.NUMBER and holds_dates(name, values)
+        if dates or (margin and kinds[place] is not Kind.LIST):
             kinds[place] = Kind.LABEL
     return [Kind.TEXT] * layout.indexed + kinds[layout.indexed :]
 

@@ -1,9 +1,8 @@
 """A CSV column that holds a whole row in each cell, as pandas saves embeddings."""
 
 import io
-import math
+import itertools
 import re
-from array import array
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -15,37 +14,40 @@ from app.readers.csv_layout import Layout
 from app.readers.csv_lines import wrong_length
 from app.readers.csv_records import Record, is_remark, records
 from app.readers.errors import ReadError, shown
-from app.readers.text import count
 
+BATCH_CELLS = 2**16
 NUMPY_SCALAR = re.compile(r"np\.\w+\(|\)")  # NumPy 2 prints a list's items as np.float32(0.5)
 
 
 def batches(
     blocks: Iterable[bytes], layout: Layout, choice: Choice, wanted: Wanted
 ) -> Iterator[Batch]:
-    place, line = choice.places[0], layout.start
+    place = choice.places[0]
     first = next(row for row in layout.body if any(map(is_vector, row.cells[place : place + 1])))
     width = len(_vector(first, place))
     wanted.check_dim(width)
-    for block in blocks:
-        values, lines = array("d"), array("q")
-        for record in records(io.StringIO(block.decode()), layout.delimiter, line):
-            if len(record.cells) != layout.width:
-                if is_remark(record.cells):
-                    continue
-                raise wrong_length(record, layout.width)
-            row = [math.nan] * width if is_missing(record.cells[place]) else _vector(record, place)
-            if len(row) != width:
+    found = _records(blocks, layout)
+    while part := list(itertools.islice(found, max(1, BATCH_CELLS // width))):
+        rows = np.full((len(part), width), np.nan)
+        for row, record in zip(rows, part, strict=True):
+            if is_missing(record.cells[place]):
+                continue
+            if len(values := _vector(record, place)) != width:
                 raise ReadError(
-                    f"line {record.line} has a list of {len(row)} values, but line {first.line} "
+                    f"line {record.line} has a list of {len(values)} values, but line {first.line} "
                     f"has {width}; to use other columns, {wanted.how_to_pick}"
                 )
-            values.fromlist(row)
-            lines.append(record.line)
-            wanted.check_cells(len(values))
-        line += count("\n", block)
-        rows = np.array(values).reshape(len(lines), width)
-        yield Batch(rows, None, choice.left_out, lines=np.array(lines))
+            row[:] = values
+        yield Batch(rows, None, choice.left_out, lines=np.array([record.line for record in part]))
+
+
+def _records(blocks: Iterable[bytes], layout: Layout) -> Iterator[Record]:
+    lines = (line for block in blocks for line in io.StringIO(block.decode()))
+    for record in records(lines, layout.delimiter, layout.start):
+        if len(record.cells) == layout.width:
+            yield record
+        elif not is_remark(record.cells):
+            raise wrong_length(record, layout.width)
 
 
 def _vector(record: Record, place: int) -> list[float]:

@@ -68,6 +68,11 @@ def test_a_line_that_is_no_row_gives_no_numbers(line):
     assert (batch.first_skipped, batch.unreadable) == ("line 6", None)
 
 
+def test_a_line_shifted_into_the_margin_makes_no_column():
+    batch = post("a;b;\n1;2;\n;3;4\n5;6;\n", CSV)
+    assert_rows(batch, [[1, 2], [NAN, NAN], [5, 6]], ("a", "b"))
+
+
 def test_a_repeated_header_of_years_gives_no_numbers():
     batch = post("land,2019,2020\nx,1.5,2\ny,3,\nland,2019,2020\nz,5,6\n", CSV)
     assert_rows(batch, [[1.5, 2], [3, NAN], [NAN, NAN], [5, 6]], ("2019", "2020"))

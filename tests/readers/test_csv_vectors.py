@@ -12,6 +12,7 @@ CELLS = {
     "list": lambda row: row.tolist(),
     "array": lambda row: row,  # printed on several lines, with no commas
     "list of NumPy's floats": lambda row: list(np.float32(row)),
+    "a batch of one": lambda row: [row.tolist()],
     "repr": lambda row: repr(np.float32(row)),
     "tensor": lambda row: f"tensor({row.tolist()}, device='cuda:0')",
     "PostgreSQL": lambda row: "{" + ",".join(map(str, row)) + "}",
@@ -48,6 +49,7 @@ def test_a_place_or_a_list_of_words_is_text():
     [
         ("[1, 2, 3]", "line 4 has a list of 3 values, but line 2 has 2"),
         ("[1 2 ... 8 9]", "line 4: the list was cut short"),
+        ("array([1, 2, ..., 9], shape=(1536,))", "line 4: the list was cut short"),
         ("[1, x]", "line 4: the list holds 'x'"),
         ("[1, 2", "line 4 has '[1, 2' where the others have a list"),
     ],
