@@ -3,7 +3,6 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-# Swagger UI keeps a body when another media type is chosen, and would send CSV as JSON.
 PAGE = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -13,7 +12,18 @@ PAGE = """<!DOCTYPE html>
 <div id="api"></div>
 <script src="docs/assets/swagger-ui-bundle.js"></script>
 <script>
-SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", deepLinking: true, validatorUrl: null });
+// Swagger UI keeps a body when another media type is chosen, and would send CSV as JSON.
+const setRequestContentType = (original, { oas3Actions }) => (choice) => {
+  oas3Actions.setRequestBodyValue({ value: undefined, pathMethod: choice.pathMethod });
+  return original(choice);
+};
+SwaggerUIBundle({
+  url: "openapi.json",
+  dom_id: "#api",
+  deepLinking: true,
+  validatorUrl: null,
+  plugins: [() => ({ statePlugins: { oas3: { wrapActions: { setRequestContentType } } } })],
+});
 </script>
 </html>
 """
