@@ -108,7 +108,7 @@ class Service:
         return result
 
     async def delete(self, name: str) -> None:
-        await self.write(name, partial(self.streams.delete, name))
+        await self.write(name, partial(self.streams.delete, name), heavy=True)
         del self.changed[name]
 
     def _turn(self, name: str) -> asyncio.Lock:

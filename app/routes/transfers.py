@@ -14,7 +14,7 @@ STEP = 64 * 1024
 
 
 class OverBudgetError(Exception):
-    """It has no handler, so that it reaches the gate even as a reply is about to begin."""
+    """The gate answers it: a handler cannot replace a reply that is about to begin."""
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Budget:
 
 
 class Transfer:
-    """The gate answers it: a handler cannot replace a reply that is about to begin."""
+    """Stands in for a request's `receive` and `send`. Afterwards, `close` and `finish` it."""
 
     def __init__(
         self,

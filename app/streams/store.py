@@ -6,6 +6,7 @@ replaying those batches gives back the very estimator that was in memory.
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,7 +22,8 @@ from app.streams.schedule import Schedule
 from streaming_core.arrays import Floats
 
 HISTORY_POINTS = 256  # about one for every few pixels of a chart
-TABLES = ("snapshots", "batches", "receipts", "history", "schedules", "periods")
+YIELD = 0.001  # seconds for a waiting thread to take the lock, which is not handed over in turn
+TABLES = ("snapshots", "batches", "receipts", "history", "schedules")  # `compact` does periods
 
 # Removes the point whose neighbours are closest in time, and so never the first or the last.
 THIN_HISTORY = f"""
@@ -282,9 +284,17 @@ class Store:
             self.stream_count -= 1
 
     def compact(self) -> None:
-        """Erase what is left of deleted rows: the write-ahead log holds old copies of them."""
-        with self._lock:
-            database.compact(self._db)
+        """Erase what is left of deleted streams: their periods, and old copies in the log."""
+        left = "SELECT stream, start FROM periods WHERE stream NOT IN (SELECT id FROM streams)"
+        try:
+            for period in self._rows(left):  # one at a time, since together they may be gigabytes
+                with self._transaction() as db:
+                    db.execute("DELETE FROM periods WHERE stream = ? AND start = ?", period)
+                    db.executescript("PRAGMA incremental_vacuum")
+                time.sleep(YIELD)
+        finally:
+            with self._lock:
+                database.compact(self._db)
 
     def history(self, entry: Entry) -> list[Moment]:
         found = self._rows("SELECT * FROM history WHERE stream = ? ORDER BY time", entry.id)

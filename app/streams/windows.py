@@ -1,6 +1,5 @@
 """A stretch of a stream's time, as the merge of the kept periods in it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -50,18 +49,12 @@ class Window:
     @property
     def estimator(self) -> StreamingMean:
         """Remembered until the next write, after which only the open period is merged again."""
-        starts = self.starts
-        stored = tuple(start for start in starts if start in self._periods.stored)
-
-        def parts() -> Iterator[StreamingMean]:
-            if stored:
-                yield self._periods.merges.get(stored, lambda: map(self._read, stored))
-            if self._periods.open in starts:
-                yield self.stream.current
-            if not starts:
-                yield successor(self.stream.current)
-
-        return self.stream.merges.get(tuple(starts), parts)
+        starts, periods, current = self.starts, self._periods, self.stream.current
+        stored = tuple(start for start in starts if start in periods.stored)
+        parts = [periods.merges.get(stored, lambda: map(self._read, stored))] if stored else []
+        if periods.open in starts:
+            parts.append(current)
+        return self.stream.merges.get(tuple(starts), lambda: parts or [successor(current)])
 
     def period(self, start: int) -> StreamingMean:
         """One of `starts`. It is not remembered, so that listing them all displaces nothing."""

@@ -104,11 +104,11 @@ def test_trickled_headers_and_bodies_are_given_up(start):
 def test_a_steady_body_may_take_longer_than_the_timeout(start):
     def body():
         yield b"[[1]]"
-        for _ in range(12):
-            time.sleep(0.1)
+        for _ in range(14):
+            time.sleep(0.05)
             yield b" " * STEP
 
-    assert start(client_timeout=1).post(POINTS, content=body(), headers=JSON).status_code == 200
+    assert start(client_timeout=0.6).post(POINTS, content=body(), headers=JSON).status_code == 200
 
 
 def test_stalled_uploads_hold_up_only_large_ones(start):

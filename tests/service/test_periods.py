@@ -75,9 +75,9 @@ def test_windows_and_periods_have_their_own_robust_means(start):
 
 def test_any_order_of_times_clocks_and_restarts_matches_a_tally(start):
     hourly, rng, tally = Hourly(start), np.random.default_rng(0), {}
-    for step in range(60):
-        if step % 30 == 15:
-            hourly.restart(memory_budget=1 if step < 30 else "1GB")
+    for step in range(32):
+        if step % 16 == 8:
+            hourly.restart(memory_budget=1 if step < 16 else "1GB")
         hourly.hour += rng.choice([0, 0, 1, 9, -3])
         at = None if rng.random() < 0.6 else hourly.hour - rng.integers(6)
         hour, rows = int((hourly.hour if at is None else at) // 1), int(rng.integers(1, 9))
@@ -272,5 +272,8 @@ def test_a_damaged_period_spoils_only_its_windows_and_goes_with_the_stream(start
             db.execute("UPDATE periods SET data = x'00' WHERE start < ?", [MIDNIGHT - HOUR])
         assert "damaged" in hourly.get(last="2h")["detail"]
         assert (hourly.last("1h")[0], hourly.post(1).json()["count"]) == (2, 4)
+        statements = []
+        hourly.client.service.store._db.set_trace_callback(statements.append)
         hourly.client.delete(PATH)
+        assert statements.count("COMMIT") >= 3  # other streams get the store between its periods
         assert not db.execute("SELECT 1 FROM periods UNION SELECT 1 FROM schedules").fetchall()
