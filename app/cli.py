@@ -1,6 +1,8 @@
 """The `steadymean` command: parsing and dispatch. Imports wait, so that --help is instant."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -18,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names the terminal cannot show
+    atexit.register(gc.freeze)  # or Python spends its last moments collecting the libraries
     try:
         _dispatch(arguments)
         sys.stdout.flush()

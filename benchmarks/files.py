@@ -34,6 +34,8 @@ PEAK = (
     "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
+PANDAS_SCRIPT = "import pandas, sys; print(pandas.read_csv(sys.argv[1]).mean(numeric_only=True))"
+LONGER = 10  # times the rows, for a file on which starting up counts for little
 PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 
 Job = Callable[[], object]
@@ -74,6 +76,15 @@ def pandas_mean(path: Path) -> object:
     return pd.read_csv(path).mean(numeric_only=True)
 
 
+def whole_commands(case: str, path: Path) -> str:
+    """From the start of Python to its exit."""
+    run = partial(subprocess.run, check=True, capture_output=True)
+    ours = partial(run, [*COMMAND, "estimate", path])
+    peer = partial(run, [sys.executable, "-c", PANDAS_SCRIPT, path])
+    size = f"{path.stat().st_size / 1e6:.0f} MB"
+    return compare(f"the whole command, CSV {case}, {size}", ours, "a pandas script", peer)
+
+
 def large_npy(path: Path, rng: np.random.Generator) -> Iterator[str]:
     rows = rng.random((GIGABYTE_ROWS, DIM), np.float32)
     np.save(path, rows)
@@ -94,6 +105,9 @@ def tables(folder: Path, rng: np.random.Generator) -> Iterator[str]:
         peer = partial(pandas_mean, path)
         yield compare(f"estimate, CSV {case}", partial(estimate, path), "pandas mean", peer)
         yield compare("its reading alone", partial(read, path), "pandas mean", peer, turns=1)
+        yield whole_commands(case, path)
+        pl.concat([frame] * LONGER).write_csv(path)
+        yield whole_commands(f"{LONGER} times as long", path)
 
 
 def other_formats(folder: Path, rng: np.random.Generator) -> Iterator[str]:

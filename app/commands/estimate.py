@@ -42,7 +42,7 @@ def _run(arguments: Namespace) -> None:
         from app import schemas  # loads FastAPI
 
         print_json(bytes(schemas.estimate_reply(estimate).body), notes)
-    elif estimate.mean is None:
+    elif estimate.mean is None or not estimate.count:
         raise ValueError("; ".join(["no row has a value", *map(": ".join, notes)]))
     else:
         _print_mean(estimate.mean.tolist(), estimate.columns)

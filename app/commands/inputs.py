@@ -2,6 +2,7 @@
 
 import csv
 from argparse import Namespace
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ from streaming_core.intake.rows import Names
 
 PROGRESS_DELAY = 0.5  # seconds; a quick run shows no bar
 NAMES_SHOWN = 20
+AHEAD_BYTES = 2**26  # of rows: reading goes on while the estimator loads its compiled code
+USUAL_BATCH_BYTES = 2**22  # a small batch may be followed by such ones
 
 
 def picked_columns(arguments: Namespace) -> Names:
@@ -37,7 +40,7 @@ class Inputs:
     left_out: dict[str, None] = field(default_factory=dict)  # a set that keeps its order
     first_skipped: str | None = None
     unreadable: Unreadable | None = None
-    _file: str = ""
+    file: str = ""  # that the latest batch is from
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
         paths = self.arguments.files
@@ -50,7 +53,7 @@ class Inputs:
             found = read_files(paths, wanted, self.arguments.format, bar.update)
             # A thread that waits on a pipe would keep Ctrl-C from ending the program.
             for file, batch in found if total is None else _read_ahead(found):
-                self._file = file
+                self.file = file
                 self.left_out.update(dict.fromkeys(batch.left_out))
                 if words := batch.unreadable:
                     here = replace(words, first=f"{file}, {words.first}")
@@ -60,7 +63,7 @@ class Inputs:
     def find_skipped(self, batch: Batch) -> None:
         """Call with the latest batch once rows are known to be skipped, as looking takes a scan."""
         if self.first_skipped is None and (where := batch.first_skipped):
-            self.first_skipped = f"{self._file}, {where}"
+            self.first_skipped = f"{self.file}, {where}"
 
     def notes(self, skipped: int, why: str = "no usable value") -> list[tuple[str, str]]:
         found = []
@@ -77,12 +80,16 @@ class Inputs:
 
 
 def _read_ahead(found: Iterator[tuple[str, Batch]]) -> Iterator[tuple[str, Batch]]:
-    """Read the next batch on another core while this one is used."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, found, None)
-        while ready := coming.result():
-            coming = reader.submit(next, found, None)
+    """Read the next batches on another core while this one is used."""
+    reader = ThreadPoolExecutor(1)
+    try:
+        coming = deque([reader.submit(next, found, None)])
+        while ready := coming.popleft().result():
+            room = max(1, AHEAD_BYTES // max(ready[1].rows.nbytes, USUAL_BATCH_BYTES))
+            coming.extend(reader.submit(next, found, None) for _ in range(room - len(coming)))
             yield ready
+    finally:
+        reader.shutdown(cancel_futures=True)
 
 
 def _size(path: str) -> int | None:

@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
         table = _without_blank_columns(table, target)
         inputs.left_out.update(dict.fromkeys(table.left_out))
     if where := table.first_missing:
-        inputs.first_skipped = f"{arguments.files[0]}, {where}"
+        inputs.first_skipped = f"{inputs.file}, {where}"
     names = _names(table)
     place = _place_of(target, names, table)
     target = names.pop(place)

@@ -17,7 +17,9 @@ PLAIN = re.compile(
     r"[+-]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?+\d++)?+|inf(?:inity)?+)", re.I | re.A
 )
 # A list as JSON, Python, NumPy, PyTorch or PostgreSQL prints it. A tuple is more often a place.
-VECTOR = re.compile(r"\s*+(?:array\(|tensor\()?[\[{]++([^\[\]{}]*+)[\]}]++(?:\)|, \w++=.*\))?\s*+")
+VECTOR = re.compile(
+    r"\s*+(?:array\(|tensor\()?[\[{]++([^\[\]{}]*+)[\]}]++(?:\)|,\s++\w++=[^\[\]]*\))?\s*+"
+)
 TWO_ITEMS = re.compile(
     r"\s*+(?:(?:np\.\w++\()?+(?:[-+]?\.?\d[-+.\de]*+|nan|null|none)\)?+(?:[,\s]++|$)){2}", re.I
 )

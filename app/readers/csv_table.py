@@ -20,7 +20,7 @@ from app.readers.csv_lines import Parser
 from app.readers.csv_records import is_remark, kinds_of
 from app.readers.csv_strays import TOTAL
 from app.readers.errors import ReadError, shown
-from app.readers.text import as_text, count, read_line
+from app.readers.text import PIECE, as_text, count, read_line
 from streaming_core.arrays import Floats
 
 SAMPLE_LINES = 200  # enough to tell what each column holds
@@ -161,10 +161,17 @@ def _choose(layout: Layout, kinds: list[Kind], wanted: Wanted) -> Choice:
 def _blocks(held: list[str], text: TextIO, width: int, wanted: Wanted) -> Iterator[bytes]:
     """Whole rows, each with its line end."""
     size = min(max(BLOCK_CHARACTERS, width * CHARACTERS_A_COLUMN), MAX_BLOCK_CHARACTERS)
-    while block := "".join([*held, text.read(size), read_line(text, wanted)]).encode():
+    while block := b"".join(map(str.encode, _pieces(held, text, size, wanted))):
         held.clear()
         block += "".join(_rest_of_field(block, text, wanted)).encode()
         yield block if block.endswith(b"\n") else block + b"\n"
+
+
+def _pieces(held: list[str], text: TextIO, size: int, wanted: Wanted) -> Iterator[str]:
+    yield from held
+    for start in range(0, size, PIECE):
+        yield text.read(min(PIECE, size - start))
+    yield read_line(text, wanted)
 
 
 def _parsed(parser: Parser, blocks: Iterator[bytes]) -> Iterator[Parsed]:

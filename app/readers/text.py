@@ -12,6 +12,7 @@ from app.readers.errors import TooLarge
 CHARACTERS_A_VALUE = 32  # a float64 written in full, with its separator and some indentation
 SPARE_CHARACTERS = 2**20  # for a row's text fields
 MAX_ROW_CHARACTERS = 2**26
+PIECE = 2**16  # characters: work on so few stays in the cache, and needs no fresh pages of memory
 
 
 def as_text(source: io.BufferedReader) -> TextIO:
@@ -36,4 +37,6 @@ def read_line(text: TextIO, wanted: Wanted) -> str:
 
 def count(character: str, block: bytes) -> int:
     """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+    codes = np.frombuffer(block, np.uint8)
+    pieces = (codes[start : start + PIECE] for start in range(0, len(codes), PIECE))
+    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
