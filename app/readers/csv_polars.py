@@ -71,11 +71,11 @@ class _Block:
             column, name = parser.numeric_name
             doubted |= rows[:, column] == name
         gaps = np.bincount(np.flatnonzero(np.isnan(rows)) // rows.shape[1], minlength=self.height)
-        if not gaps.any():
-            return doubted
         gapped = gaps > 0
-        if parser.layout.delimiter == " ":  # a run of spaces is one separator, and no blank cell
-            return doubted | gapped
+        if parser.layout.delimiter == " ":  # Polars sees a blank cell where spaces only pad
+            return doubted | _nulls(frame).any(axis=1) | gapped
+        if not gapped.any():
+            return doubted
         doubted |= gaps == rows.shape[1]
         ends_blank = frame.to_series(-1).is_null().to_numpy()
         if ends_blank.any() and self._has_short_lines():

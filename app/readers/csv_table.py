@@ -93,7 +93,7 @@ def _sample(text: TextIO, wanted: Wanted) -> list[str]:
         if not (line := read_line(text, wanted)):
             break
         lines.append(line)
-        size, filled = size + len(line), filled + bool(line.strip(" \t\n,;"))
+        size, filled = size + len(line), filled + bool(line.strip(" \t\n,;").strip())
         if len(lines) - filled > MAX_EMPTY_LINES:
             break
     if not filled and text.read(1):

@@ -5,7 +5,7 @@ import pytest
 
 from app.readers import csv_block, csv_lines
 from app.readers.batch import Unreadable
-from tests.readers.reading import NAN, assert_rows, load, post
+from tests.readers.reading import NAN, assert_rows, load, post, refusal
 
 CSV = "text/csv"
 TOP, BOTTOM = "site,a,b,c,note\n" + "x,1,2,3,ok\n" * 4, "y,4,5,6,\n" * 4
@@ -71,6 +71,10 @@ def test_a_line_that_is_no_row_gives_no_numbers(line):
 def test_a_line_shifted_into_the_margin_makes_no_column():
     batch = post("a;b;\n1;2;\n;3;4\n5;6;\n", CSV)
     assert_rows(batch, [[1, 2], [NAN, NAN], [5, 6]], ("a", "b"))
+
+
+def test_a_space_at_the_start_is_no_blank_cell():
+    assert "line 5 has 2 fields" in refusal("t a b\n" + "x 1 2\n" * 3 + " 3 4\n", CSV)
 
 
 def test_a_repeated_header_of_years_gives_no_numbers():

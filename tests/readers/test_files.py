@@ -70,6 +70,7 @@ def test_later_files_are_matched_to_the_first(tmp_path):
     ("data", "cause"),
     [
         (b"", "no rows of data"),
+        ("\N{NO-BREAK SPACE}\n", "no rows of data"),
         (b"a,b\n", "no rows of data"),
         (b"PK\3\4rest", "Excel workbook"),
         (gzip.compress(b"1,2\n" * 99, mtime=0)[:-9], "gzip data is damaged or cut off"),
