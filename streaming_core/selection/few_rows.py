@@ -23,6 +23,8 @@ ABSURD = 1e12  # spreads; no honest group is this far away...
 MOST_ABSURD = 0.4  # ...unless it is about half of the rows
 OVERFLOW = 1e60  # spreads; further out, fourth powers leave the range of float64
 TIE = 1e-5  # relative differences below this are float32 rounding
+CLOSER = 4.0  # in squared distance; honest clusters are less than this much closer than other pairs
+CLOSER_PAIR = 1e3  # ...but a pair can be by chance; k rows need the (k - 1)th root of this
 ALLOWANCE = 0.72  # of what the core predicts; less costs uneven clients weight, more admits attacks
 STEEPEST = 30.0  # caps the upper quartile of squared lengths over their median, which ties inflate
 SMALL_CORE = 4.0  # the limit is 1 + this / (m - 1) times larger: m rows may be close by chance
@@ -75,18 +77,23 @@ def _grain(distances: Floats) -> float:
 
 
 def _copies(distances: Floats, budget: int) -> Mask:
-    """The copies of one row, if they are within the budget and nothing explains them.
+    """One group within the budget whose rows are all far closer together than any other pair.
 
-    Rows repeat honestly where others repeat too, and where they are sparse. Sparse rows seldom
-    share a column, so seen from any one of them most pairs have the same inner product.
+    Among sparse rows that is no surprise. They seldom share a column, so seen from any one of them
+    most pairs have the same inner product.
     """
-    equals = np.sum(distances <= TIE, axis=1)
-    repeated: Mask = equals > 1
-    if not repeated.sum() == equals.max() <= budget:
-        return np.zeros_like(repeated)
-    lengths = distances[repeated.argmax(), ~repeated]
-    products = _pairs(lengths + lengths[:, None] - distances[np.ix_(~repeated, ~repeated)])
-    return repeated & bool(np.median(np.abs(products - majority(products))) > TIE)
+    nearest = np.min(distances + np.diag(np.full(len(distances), np.inf)), axis=1)
+    order = np.argsort(nearest)[: budget + 1]
+    diameters = np.maximum.accumulate(np.tril(distances[np.ix_(order, order)]).max(axis=1))
+    sizes = np.arange(2, budget + 1)
+    margins = np.maximum(CLOSER, CLOSER_PAIR ** (1 / (sizes - 1)))
+    tight = nearest[order[sizes]] > margins * np.maximum(diameters[sizes - 1], TIE)
+    copies = np.isin(np.arange(len(distances)), order[: sizes[tight].max(initial=0)])
+    if not copies.any():
+        return copies
+    lengths = distances[np.ix_(copies, ~copies)].mean(axis=0)
+    products = _pairs(lengths + lengths[:, None] - distances[np.ix_(~copies, ~copies)])
+    return copies & bool(np.median(np.abs(products - majority(products))) > TIE)
 
 
 def _centred(gram: Floats, weights: Floats) -> Floats:

@@ -135,10 +135,13 @@ def test_outliers_cannot_climb_far_on_each_other():
     assert not weights_of(np.vstack([honest, steps]), 0.3)[-10:].any()
 
 
-def test_a_flood_of_copies_goes_wherever_it_lies():
+@pytest.mark.parametrize(
+    ("size", "jitter", "weight"), [(2, 0, 0), (2, 0.2, 1), (8, 0, 0), (8, 0.2, 0), (8, 0.6, 1)]
+)
+def test_near_copies_go_wherever_they_lie_unless_chance_explains_them(size, jitter, weight):
     rows = gaussian(np.random.default_rng(0), 50)
-    rows[:5] = 0.05
-    np.testing.assert_array_equal(weights_of(rows), np.arange(50) >= 5)
+    rows[:size] = 0.05 + jitter * rows[:size]
+    assert weights_of(rows).tolist() == [weight] * size + [1] * (50 - size)
 
 
 def test_copies_are_data_where_other_rows_repeat_too():
