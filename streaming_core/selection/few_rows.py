@@ -25,12 +25,12 @@ OVERFLOW = 1e60  # spreads; further out, fourth powers leave the range of float6
 TIE = 1e-5  # relative differences below this are float32 rounding
 CLOSER = 4.0  # in squared distance; honest clusters are less than this much closer than other pairs
 CLOSER_PAIR = 1e3  # ...but a pair can be by chance; k rows need the (k - 1)th root of this
-ALLOWANCE = 0.72  # of what the core predicts; less costs uneven clients weight, more admits attacks
-STEEPEST = 30.0  # caps the upper quartile of squared lengths over their median, which ties inflate
-SMALL_CORE = 4.0  # the limit is 1 + this / (m - 1) times larger: m rows may be close by chance
-FADE = 2.5  # a group's weight falls from 1 at the limit to 0 at this many times the limit
+ALLOWANCE = 0.45  # of the core's scatter; less costs uneven clients their say, more admits attacks
+SMALL_CORE = 6.0  # the limit is 1 + this / (m - 1) times larger: m rows may be close by chance
+PASS = 0.5  # a suspect passes if the filter leaves it more than this share of its weight
+FAIL = 0.4  # below this it leaves at once, so that it drags no honest row down with it
+STEEPEST = 4.0  # caps the squared lengths' upper quartile over their median: two states are no tail
 ORDINARY = 3.5  # deviations of the core that a row may lie out; lets a skewed tail rejoin it
-PASS = 0.5  # a suspect that keeps more of its weight than this joins the core
 TRIALS = 4  # enough for an honest tail to rejoin the core, too few for outliers to climb far
 APART = 4.0  # times the limit: a group that fails even this stands apart, and is no mere tail
 
@@ -149,9 +149,9 @@ def _ordinary(centred: Floats, core: Floats, budget: int) -> Mask:
     return np.asarray(in_spread | (np.sum(centred > lengths / 2, axis=0) > budget))
 
 
-def _filter(centred: Floats, suspects: Floats, limit: float) -> Floats:
-    """Algorithm 3 along all directions past the limit: the share of its weight that a row keeps."""
-    shares = (centred.diagonal() <= FADE * limit).astype(float)
+def _filter(centred: Floats, suspects: Floats, limit: float) -> Mask:
+    """Algorithm 3 along all directions past the limit, until there are none: the rows that pass."""
+    shares = (FAIL * centred.diagonal() <= limit).astype(float)  # longer rows fail on their own
     while (weights := suspects * shares).any():
         values, vectors = np.linalg.eigh(_scatter(centred, weights))
         if values[-1] <= limit * 1.01:  # the steps shrink as they near the limit
@@ -159,27 +159,26 @@ def _filter(centred: Floats, suspects: Floats, limit: float) -> Floats:
         kept = weights > 0
         scores = vectors**2 @ np.maximum(values - limit, 0) / weights[kept]
         shares[kept] *= 1 - (1 - limit / values[-1]) * scores / scores.max()
-        shares[shares < 1 / FADE] = 0
-    return np.asarray(np.interp(shares, [1 / FADE, 1], [0, 1]))
+        shares[shares < FAIL] = 0
+    return shares > PASS
 
 
 def _judge(gram: Floats, budget: int, lenience: float = 1.0) -> Floats:
     """Each row's weight, when `budget` of them are suspects."""
-    if not budget:
-        return np.ones(len(gram))
-    core = weights = _core(gram, budget)
+    core = _core(gram, budget)
     members = np.ix_(core > 0, core > 0)
     floor = budget * _grain(squared_distances(gram[members]))  # rare categories are data
     for _ in range(TRIALS):
+        if core.min() == 1:
+            break
         centred = _centred(gram, core)
         limit = lenience * max(_limit(centred, core), floor)
         ordinary = _ordinary(centred, core, budget)
-        shares = np.where(ordinary, 1, _filter(centred, (1 - core) * ~ordinary, limit))
-        passed = (core < 1) & (shares > PASS)
-        weights, core = core + (1 - core) * shares, np.where(passed, 1, core)
-        if not passed.any() or core.min() == 1:
+        passed = (core < 1) & (ordinary | _filter(centred, (1 - core) * ~ordinary, limit))
+        if not passed.any():
             break
-    return np.maximum(weights, core)
+        core[passed] = 1
+    return core
 
 
 def weigh(gram: Floats, epsilon: float) -> Floats:

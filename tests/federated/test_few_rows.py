@@ -24,6 +24,7 @@ SHAPES = {
     "skewed": lambda rng, n: rng.exponential(1, (n, 1)) + 0.05 * gaussian(rng, n),
     "long rows": lambda rng, n: gaussian(rng, n) * rng.lognormal(0, 0.7, (n, 1)),
     "classes": lambda rng, n: gaussian(rng, 5)[np.arange(n) % 5] + 0.3 * gaussian(rng, n),
+    "half idle": lambda rng, n: gaussian(rng, n) * np.resize([1, 0.01], (n, 1)),
     "sparse": lambda rng, n: (rng.random((n, DIM)) < 0.003) * rng.exponential(1, (n, DIM)),
     "rare categories": lambda rng, n: one_hot(rng, n, 0),
     "common categories": lambda rng, n: one_hot(rng, n, 1),
@@ -86,7 +87,7 @@ def test_a_small_core_is_given_the_benefit_of_the_doubt():
 
 ATTACKS = {
     "seed": st.integers(0, 1000),
-    "shape": st.sampled_from(list(SHAPES)[:6]),
+    "shape": st.sampled_from(list(SHAPES)[:7]),
     "profile": st.sampled_from(list(PROFILES)),
     "reach": st.sampled_from([2, 4, 8, 16, 50, 1e3, 1e9, 1e30, 1e300]),
     "count": st.sampled_from([20, 60]),
@@ -119,29 +120,25 @@ def test_a_group_no_longer_than_the_honest_rows_goes_even_if_chance_enlarges_it(
     assert error(rows, rows[bad:]) < 0.15 * np.linalg.norm(rows[bad:].mean(axis=0))
 
 
-def test_weight_fades_with_distance():
-    found = [
-        weights_of(attacked(0, "gaussian", "moved", reach, 100, 10)[0])[90:].mean()
-        for reach in np.linspace(2, 10, 33)
-    ]
-    assert (found[0], found[-1]) == (1, 0)
-    assert any(0.05 < weight < 0.5 for weight in found)
+def test_idle_rows_do_not_make_busy_ones_look_like_a_heavy_tail():
+    rows, honest = attacked(0, "half idle", "moved", 50, 100, 10)
+    assert error(rows, honest) < 0.1 * widest_deviation(honest)
 
 
 def test_outliers_cannot_climb_far_on_each_other():
     rng = np.random.default_rng(0)
     honest = gaussian(rng, 70)
-    steps = gaussian(rng, 30) * 1.12 ** np.arange(30)[:, None]
+    steps = gaussian(rng, 30) + 0.3 * 1.15 ** np.arange(30)[:, None]
     assert not weights_of(np.vstack([honest, steps]), 0.3)[-10:].any()
 
 
 @pytest.mark.parametrize(
-    ("size", "jitter", "weight"), [(2, 0, 0), (2, 0.2, 1), (8, 0, 0), (8, 0.2, 0), (8, 0.6, 1)]
+    ("size", "jitter", "weight"), [(2, 0, 0), (2, 0.2, 1), (8, 0, 0), (8, 0.2, 0), (12, 0.4, 1)]
 )
 def test_near_copies_go_wherever_they_lie_unless_chance_explains_them(size, jitter, weight):
     rows = gaussian(np.random.default_rng(0), 50)
     rows[:size] = 0.05 + jitter * rows[:size]
-    assert weights_of(rows).tolist() == [weight] * size + [1] * (50 - size)
+    assert weights_of(rows, 0.2).tolist() == [weight] * size + [1] * (50 - size)
 
 
 def test_copies_are_data_where_other_rows_repeat_too():
@@ -178,6 +175,11 @@ def test_a_group_past_epsilon_is_data_unless_absurd_and_is_reported(bad, offset,
 
 def test_a_group_within_epsilon_is_no_overrun():
     assert not overrun(gram_matrix(attacked(0, "gaussian", "moved", 1e3, 100, 12)[0]), 0.1)
+
+
+def test_a_skewed_tail_is_seldom_taken_for_an_overrun():
+    samples = [SHAPES["skewed"](np.random.default_rng(seed), 12) for seed in range(50)]
+    assert sum(overrun(gram_matrix(rows), 0.02) for rows in samples) <= 8
 
 
 def test_rows_that_are_all_missing_have_no_weight():

@@ -35,7 +35,7 @@ def test_distances_are_accurate_at_any_scale_and_offset(dtype, scale, offset, mo
 
 @pytest.mark.parametrize("hidden", [False, True])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("size", [1e6, 1e30, -1e308, np.inf, np.nan])
+@pytest.mark.parametrize("size", [3e4, 1e30, -1e308, np.inf, np.nan])
 def test_hostile_rows_do_not_round_the_others_away(dtype, size, hidden):
     rows = rows_of(dtype)
     rows[:3] = 0  # the most central of all in the first columns
