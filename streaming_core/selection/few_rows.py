@@ -195,11 +195,16 @@ def weigh(gram: Floats, epsilon: float) -> Floats:
     """
     weights = np.zeros(len(gram))
     kept, gram = _within_reach(gram)
-    if kept.any():
-        budget = _budget(len(gram), epsilon)
-        single = ~_copies(squared_distances(gram), budget)
-        kept[kept] = single
-        weights[kept] = _judge(gram[np.ix_(single, single)], budget - int(np.sum(~single)))
+    if not (count := len(gram)):
+        return weights
+    budget = _budget(count, epsilon)
+    single = ~_copies(squared_distances(gram), budget)
+    # Copies may be honest, so they use up no budget, and stay while the others are judged if
+    # outliers could be half of those.
+    judged = single | (single.sum() <= 2 * min(math.ceil(epsilon * count), budget))
+    found = np.zeros(count)
+    found[judged] = _judge(gram[np.ix_(judged, judged)], min(budget, (judged.sum() - 1) // 2))
+    weights[kept] = found * single
     return weights
 
 

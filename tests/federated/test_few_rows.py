@@ -141,6 +141,14 @@ def test_near_copies_go_wherever_they_lie_unless_chance_explains_them(size, jitt
     assert weights_of(rows, 0.2).tolist() == [weight] * size + [1] * (50 - size)
 
 
+@pytest.mark.parametrize(("count", "copies", "bad"), [(10, 3, 1), (5, 2, 2), (20, 9, 6)])
+def test_honest_copies_leave_the_outliers_no_opening(count, copies, bad):
+    rows = gaussian(np.random.default_rng(0), count)
+    rows[:copies] = rows[0]
+    rows[-bad:] += 1e3
+    assert not weights_of(rows, bad / count)[-bad:].any()
+
+
 def test_copies_are_data_where_other_rows_repeat_too():
     rows = gaussian(np.random.default_rng(0), 50)
     rows[:3] = rows[3:6]
