@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streaming_core.arrays import Floats
+from streaming_core.arrays import Floats, Integers
 from streaming_core.intake.rows import as_floats
 
 MAX_SEED = 2**63 - 1
+MOST_MISSING = 16  # values; each costs a comparison of every cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +21,12 @@ class Settings:
     scale: Floats | None  # shape () or (d,)
     half_life: float | None
     seed: int
+    missing: tuple[float, ...] = ()  # values that mean no reading, in rising order
 
     @cached_property
-    def phase(self) -> int:
-        """Where the seed starts the sampling sequence."""
-        return int(np.random.default_rng(self.seed).integers(2**32))
+    def secret(self) -> Integers:
+        """Two words from the seed, which decide the rows that are sampled."""
+        return np.random.SeedSequence(self.seed).generate_state(2, np.uint64)
 
     @property
     def rate(self) -> float:
@@ -54,8 +56,23 @@ def _check_scale(scale: ArrayLike) -> Floats:
     return values
 
 
+def _check_missing(missing: ArrayLike) -> tuple[float, ...]:
+    fault = f"missing must be a list of at most {MOST_MISSING} numbers"
+    try:
+        values = as_floats(missing)
+    except ValueError as error:
+        raise ValueError(fault) from error
+    if values.ndim > 1 or values.size > MOST_MISSING:
+        raise ValueError(fault)
+    return tuple(np.unique(values[np.isfinite(values)]).tolist())
+
+
 def check_settings(
-    epsilon: float, scale: ArrayLike | None, half_life: float | None, seed: int
+    epsilon: float,
+    scale: ArrayLike | None,
+    half_life: float | None,
+    seed: int,
+    missing: ArrayLike = (),
 ) -> Settings:
     """The settings in their stored form; ValueError names the one that is out of range."""
     if half_life is not None and not (
@@ -69,4 +86,5 @@ def check_settings(
         None if scale is None else _check_scale(scale),
         None if half_life is None else float(half_life),
         int(seed),
+        _check_missing(missing),
     )

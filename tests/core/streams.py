@@ -59,4 +59,9 @@ def mean_of(rows, **settings):
 
 def fields(estimate):
     """An estimate in a form that `==` compares to the last digit."""
-    return {**vars(estimate), "mean": None if estimate.mean is None else estimate.mean.tolist()}
+    return {
+        name: [x if x == x else None for x in value.tolist()]
+        if np.ndim(value) == 1 and name not in ("columns", "dead_columns")
+        else value
+        for name, value in vars(estimate).items()
+    }

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streaming_core import StreamingMean
-from streaming_core.snapshot import MAGIC
+from streaming_core.formats.snapshot import MAGIC
 from tests.core.streams import attacked, fed, fields
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

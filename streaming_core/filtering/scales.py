@@ -1,0 +1,83 @@
+"""What is taken to be true of the inliers: a given scale, or only what their own rows show."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from streaming_core.arrays import Floats
+from streaming_core.numerics.covariance import Covariance
+from streaming_core.numerics.location import core, quantile
+from streaming_core.numerics.units import Units
+
+GATE_TAIL = 1e-6  # share of Gaussian inliers past each edge of the gate
+TOLERANCE = 1.3  # on a variance that is learned or given
+WIDEST = 2.0  # deviations along one direction that overlapping outliers can explain
+FEWEST_ROWS = 8  # to say anything of a spread
+FEWEST_TO_FIT = 48  # rows that can show a shape
+ODD_COLUMNS = 0.1  # share of the columns that may be tied, skewed or long-tailed
+TWO_MODES = 2.3  # kurtosis: a Gaussian has 3, and a quarter of near outliers leave more than this
+WHITE = 1.5  # the narrowest factor's variance over the rest, if a few factors explain the data
+
+
+class Gate(NamedTuple):
+    """The range of squared lengths that inliers have."""
+
+    low: float
+    high: float
+
+
+def given_units(origin: Floats, scale: Floats) -> Units:
+    return Units(origin, np.full(len(origin), scale), float(scale.max()))
+
+
+def gaussian_gate(usual: float, dim: int, rows: float) -> Gate:
+    """The gate about `usual`, the median squared length of `rows` rows from their own mean.
+
+    A fresh row lies further from that mean than they do themselves, and the gate passes both.
+    """
+    low, middle, high = chdtri(dim, [1 - GATE_TAIL, 0.5, GATE_TAIL]).tolist()
+    stretch = 1 + 2 / max(rows - 1, 1)
+    return Gate(
+        usual * low / middle * (100 * low > middle), max(usual, 1) * high / middle * stretch
+    )
+
+
+def contradicted(points: Floats, present: Floats, widest: Floats) -> bool:
+    """Whether centred rows, in units of a given scale, are plainly not of unit covariance.
+
+    Each has a value in the share `present` of its cells. `widest` is their widest direction.
+    """
+    count, dim = points.shape
+    if count < FEWEST_ROWS:
+        return False
+    usual = quantile(np.vecdot(points, points) / np.maximum(present, 1 / dim))
+    level = usual / chdtri(dim, 0.5) * count / (count - 1)
+    # Outliers move the median length by a share of the lengths' own spread.
+    slack = np.log(TOLERANCE) + 0.6 * np.sqrt(2 / dim) + 10 / np.sqrt(count * dim)
+    aimed = np.sqrt(dim / count)  # by which a direction looks wider on the rows that chose it
+    return bool(not abs(np.log(level)) <= slack or core(points @ widest).deviation > WIDEST + aimed)
+
+
+def bell_shaped(points: Floats) -> bool:
+    """Whether nearly all columns have a Gaussian's skew and kurtosis."""
+    count = len(points)
+    if count < FEWEST_TO_FIT:
+        return False
+    points = points[:, :: -(-points.shape[1] // 128)].astype(np.float64)
+    points -= points.mean(axis=0)
+    squares = np.square(points)
+    variance = squares.mean(axis=0)
+    skew = (squares * points).mean(axis=0) / variance**1.5
+    kurtosis = np.square(squares).mean(axis=0) / variance**2 - 3
+    return bool(np.mean(~(skew**2 / 6 + kurtosis**2 / 24 < 0.01 + 14 / count)) <= ODD_COLUMNS)
+
+
+def few_factors(points: Floats, covariance: Covariance) -> bool:
+    """Whether centred rows have one mode, and a few factors over independent noise."""
+    width, dim = covariance.basis.shape
+    if dim > width and covariance.variance[-1] > WHITE * covariance.rest:
+        return False
+    widest = np.square(points @ covariance.basis[0])
+    least = TWO_MODES - 5 / np.sqrt(len(points))
+    return bool(widest @ widest / len(points) >= least * widest.mean() ** 2)

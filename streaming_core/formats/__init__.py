@@ -1,0 +1,1 @@
+"""Snapshots, in every released version."""

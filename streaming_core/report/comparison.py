@@ -1,0 +1,51 @@
+"""Whether the robust mean has moved between two streams."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from streaming_core.arrays import Floats
+from streaming_core.intake.rows import Names
+from streaming_core.results import Comparison
+from streaming_core.selection.verdict import Verdict
+
+ROWS_USED = 256  # of each sample: enough to measure how the columns move together
+
+
+def compared(before: Verdict, after: Verdict, order: list[int], names: Names) -> Comparison:
+    """`order` puts the columns of `after` in the order of `before`.
+
+    The statistic is the sum of the columns' squared moves, each in its standard error. It needs no
+    inverse covariance, so it works with more columns than rows (Srivastava and Du, 2008). Its
+    distribution is taken to be the chi-square with the same mean and variance.
+    """
+    sides = (before, slice(None)), (after, order)
+    moves = after.outcome.mean[order] - before.outcome.mean
+    spreads = [verdict.outcome.counted.spreads[0][at] for verdict, at in sides]
+    errors = np.hypot(*(_errors(verdict)[at] for verdict, at in sides))
+    shifts = np.where(moves == 0, 0, moves / (np.hypot(*spreads) / np.sqrt(2)))
+    varied = (errors > 0) & ~np.isnan(moves)
+    p_value = float(not np.nan_to_num(moves[~varied]).any())
+    if p_value and varied.any():
+        points = np.vstack([_standardised(verdict)[:, at][:, varied] for verdict, at in sides])
+        products, count, dim = np.square(points @ points.T), len(points), varied.sum()
+        together = (products.sum() - products.trace()) / max(count * (count - 1), 1)
+        scale = float(np.clip(together / dim, 1, dim))
+        p_value = float(chdtrc(dim / scale, np.square(moves / errors)[varied].sum() / scale))
+    distance = float(np.hypot.reduce(np.nan_to_num(moves), initial=0))
+    return Comparison(distance, p_value, shifts, names)
+
+
+def _errors(verdict: Verdict) -> Floats:
+    counted = verdict.outcome.counted
+    added = np.linalg.norm(verdict.noise, axis=0) * verdict.evidence.units.unit
+    errors: Floats = np.hypot(
+        counted.spreads[0] / np.sqrt(np.maximum(counted.cells[0] - 1, 1)), added
+    )
+    return errors
+
+
+def _standardised(verdict: Verdict) -> Floats:
+    points = verdict.evidence.rows[verdict.inliers][:ROWS_USED].astype(np.float64)
+    points -= points.mean(axis=0)
+    scaled: Floats = points / (points.std(axis=0) + 1e-30)
+    return scaled
