@@ -14,6 +14,7 @@ from app.readers.arrow_size import unpacked_size
 from app.readers.batch import Batch, Wanted
 from app.readers.choice import Choice, Kind, choose_named
 from app.readers.errors import ReadError, TooLarge, UnsupportedFormat, shown
+from app.readers.groups import Groups, label
 from app.readers.spool import seekable
 from streaming_core.arrays import Floats
 from streaming_core.intake.frames import index_columns
@@ -100,8 +101,13 @@ def _batches(tables: Iterable[Any], wanted: Wanted) -> Iterator[Batch]:
         for offset in range(0, len(table), step):
             parts = [column.slice(offset, step) for column in columns]
             rows = _vectors(parts[0], width) if choice.vector else _side_by_side(parts)
-            yield Batch(rows, choice.columns, choice.left_out, start + offset)
+            groups = _groups(table.slice(offset, step), choice.group)
+            yield Batch(rows, choice.columns, choice.left_out, start + offset, groups=groups)
         start += len(table)
+
+
+def _groups(table: Any, place: int | None) -> Groups | None:
+    return None if place is None else Groups.of(list(map(label, table.column(place).to_pylist())))
 
 
 def _counted(tables: Iterable[Any], wanted: Wanted) -> Iterator[Any]:

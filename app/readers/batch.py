@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.readers.errors import ReadError, TooLarge, shown
+from app.readers.groups import Groups
 from streaming_core.arrays import Floats, Integers
 from streaming_core.intake.rows import Names
 
@@ -27,6 +28,7 @@ class Wanted:
     header: str | None = None  # "present" or "absent"
     decimal: str | None = None  # "point" or "comma"
     delimiter: str | None = None  # "comma", "semicolon", "tab", "pipe" or "space"
+    group_by: str | None = None  # the column that says which group each row belongs to
 
     def option(self, name: str, values: str) -> str:
         """How this user spells the option that settles a doubt."""
@@ -80,6 +82,17 @@ class Batch:
     lines: Integers | None = None  # for CSV, the line that each row stands on
     places: Sequence[int] | None = None  # where each column stands in its source, from 0
     unreadable: Unreadable | None = None
+    groups: Groups | None = None
+
+    @property
+    def unit(self) -> str:
+        """What `numbers` counts."""
+        return "row" if self.lines is None else "line"
+
+    @property
+    def numbers(self) -> Integers:
+        """Where each row stands in its source, from 1."""
+        return np.arange(len(self.rows)) + self.start if self.lines is None else self.lines
 
     @property
     def first_skipped(self) -> str | None:
@@ -99,11 +112,11 @@ class Batch:
         return f"{self._where(row)}, column {(self.places[column] if self.places else column) + 1}"
 
     def _where(self, row: int) -> str:
-        return f"row {self.start + row}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.unit} {self.numbers[row]}"
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """Consecutive batches of one source as one."""
+    """Consecutive batches of one source, with no groups, as one."""
     if len(batches) == 1:
         return batches[0]
     lines = [batch.lines for batch in batches if batch.lines is not None]

@@ -8,6 +8,7 @@ from enum import Enum, auto
 
 from app.readers.batch import Batch, Wanted
 from app.readers.errors import ReadError, TooLarge, shown
+from app.readers.groups import Groups, label
 from streaming_core.arrays import Floats
 from streaming_core.intake.names import distinct, listed, positions
 from streaming_core.intake.rows import Names
@@ -38,6 +39,7 @@ class Choice:
     columns: Names
     left_out: tuple[str, ...] = ()
     vector: bool = False  # the one column holds a whole row in each cell
+    group: int | None = None  # the place of the column that rows are grouped by
 
 
 def tidy(name: str) -> str:
@@ -60,6 +62,8 @@ def choose_named(names: Sequence[str], kinds: Sequence[Kind], wanted: Wanted) ->
         Kind.LABEL if INDEX_NAME.fullmatch(name) else kind
         for name, kind in zip(names, kinds, strict=True)
     ]
+    if (group := _named_group(names, wanted)) is not None:
+        kinds[group] = Kind.TEXT
     try:
         places = (_match if wanted.columns else _find)(names, kinds, wanted)
         used = distinct([names[place] for place in places])
@@ -67,7 +71,7 @@ def choose_named(names: Sequence[str], kinds: Sequence[Kind], wanted: Wanted) ->
         raise ReadError(str(error)) from error
     if too_long := [name for name in used if len(name) > MAX_NAME_CHARACTERS]:
         raise TooLarge(f"column name {shown(too_long[0])} is over {MAX_NAME_CHARACTERS} characters")
-    taken = set(places)
+    taken = {*places, group}
     left_out = tuple(
         name[:MAX_NAME_CHARACTERS] for place, name in enumerate(names) if place not in taken
     )
@@ -78,9 +82,9 @@ def choose_named(names: Sequence[str], kinds: Sequence[Kind], wanted: Wanted) ->
                 f"column {listed(lists)} holds lists, but a row is either one list or "
                 f"several numbers; {fix}"
             )
-        return Choice(places, None, left_out, vector=True)
+        return Choice(places, None, left_out, vector=True, group=group)
     wanted.check_dim(len(places))
-    return Choice(places, used, left_out)
+    return Choice(places, used, left_out, group=group)
 
 
 def choose_unnamed(kinds: Sequence[Kind], wanted: Wanted) -> Choice:
@@ -90,32 +94,57 @@ def choose_unnamed(kinds: Sequence[Kind], wanted: Wanted) -> Choice:
         return replace(
             choice, columns=None, left_out=tuple(map("column {}".format, choice.left_out))
         )
-    if wanted.picked or len(kinds) == wanted.dim:
+    group = _numbered_group(len(kinds), wanted)
+    if wanted.picked or len(kinds) - (group is not None) == wanted.dim:
         return choose_all(len(kinds), wanted)
+    kinds = [Kind.TEXT if place == group else kind for place, kind in enumerate(kinds)]
     places = [place for place, kind in enumerate(kinds) if kind is not Kind.TEXT]
     if len(places) != wanted.dim:
         places = _find([str(place + 1) for place in range(len(kinds))], kinds, wanted)
     wanted.check_dim(len(places))
-    left_out = sorted(set(range(len(kinds))) - set(places))
-    return Choice(places, wanted.columns, tuple(f"column {place + 1}" for place in left_out))
+    taken = {*places, group}
+    left_out = tuple(f"column {place + 1}" for place in range(len(kinds)) if place not in taken)
+    return Choice(places, wanted.columns, left_out, group=group)
 
 
 def choose_all(width: int, wanted: Wanted) -> Choice:
     """Every column of a plain matrix, or those picked by number."""
-    if not (wanted.picked and wanted.columns):
-        wanted.check_dim(width)
-        return Choice(range(width), wanted.columns)
-    numbers = [int(name) if name.isdecimal() else 0 for name in wanted.columns]
-    if not all(1 <= number <= width for number in numbers):
-        raise ReadError(f"the columns have no names; pick them by number, from 1 to {width}")
-    return Choice([number - 1 for number in numbers], None)
+    group = _numbered_group(width, wanted)
+    if wanted.picked and wanted.columns:
+        return Choice([_numbered(name, width) for name in wanted.columns], None, group=group)
+    wanted.check_dim(width - (group is not None))
+    places = range(width) if group is None else [*range(group), *range(group + 1, width)]
+    return Choice(places, wanted.columns, group=group)
 
 
 def matrix_batch(rows: Floats, wanted: Wanted, start: int = 1) -> Batch:
     """The batch for a plain matrix."""
     choice = choose_all(rows.shape[1], wanted)
-    rows = rows[:, choice.places] if wanted.picked else rows
-    return Batch(rows, choice.columns, start=start, places=choice.places)
+    groups = None
+    if choice.group is not None:
+        groups = Groups.of(list(map(label, rows[:, choice.group].tolist())))
+    rows = rows[:, choice.places] if wanted.picked or groups else rows
+    return Batch(rows, choice.columns, start=start, places=choice.places, groups=groups)
+
+
+def _numbered(name: str, width: int) -> int:
+    if not (name.isdecimal() and 1 <= int(name) <= width):
+        raise ReadError(f"the columns have no names; pick them by number, from 1 to {width}")
+    return int(name) - 1
+
+
+def _numbered_group(width: int, wanted: Wanted) -> int | None:
+    return None if wanted.group_by is None else _numbered(wanted.group_by, width)
+
+
+def _named_group(names: list[str], wanted: Wanted) -> int | None:
+    if (name := wanted.group_by) is None:
+        return None
+    places = [at for at, each in enumerate(_respelled(names, [name])) if each == name]
+    if len(places) != 1:
+        fault = "repeated" if places else "missing"
+        raise ReadError(f"{fault} column {shown(name)} to group by; there are {listed(names)}")
+    return places[0]
 
 
 def _respelled(names: list[str], wanted: Sequence[str]) -> list[str]:

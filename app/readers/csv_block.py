@@ -1,6 +1,7 @@
 """A block of CSV lines as numbers: by Polars where that is safe, else cell by cell."""
 
 import io
+import itertools
 from array import array
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from app.readers.csv_lines import Faults, Parser, second_table
 from app.readers.csv_records import records
+from app.readers.groups import Groups
 from streaming_core.arrays import Floats, Integers
 
 # Below these, loading Polars and setting up its columns costs more than it saves.
@@ -21,6 +23,7 @@ class Parsed(NamedTuple):
     rows: Floats
     lines: Integers  # of each row
     faults: Faults
+    groups: Groups | None
 
 
 def parse(parser: Parser, data: bytes, first_line: int, height: int) -> Parsed:
@@ -32,32 +35,39 @@ def parse(parser: Parser, data: bytes, first_line: int, height: int) -> Parsed:
 
         found = csv_polars.read(parser, data, height)
     if found:
-        rows, lines = _rechecked(parser, *found, data, first_line, faults)
+        rows, lines, labels = _rechecked(parser, *found, data, first_line, faults)
     else:
-        rows, lines = _cell_by_cell(parser, data.decode(), first_line, faults)
+        rows, lines, labels = _cell_by_cell(parser, data.decode(), first_line, faults)
     if len(rows) < height and len(parser.places) > 1:
         _check_one_table(parser, rows, lines, data, first_line)
-    return Parsed(data, rows, lines, faults)
+    return Parsed(data, rows, lines, faults, None if parser.group is None else Groups.of(labels))
 
 
 def _cell_by_cell(
     parser: Parser, block: str, first_line: int, faults: Faults
-) -> tuple[Floats, Integers]:
-    values, lines, notes = array("d"), array("q"), 0
+) -> tuple[Floats, Integers, list[str]]:
+    values, lines, labels, notes = array("d"), array("q"), [], 0
     for record in records(io.StringIO(block), parser.layout.delimiter, first_line):
         notes += parser.is_note(record.cells)
         if (row := parser.row(record, faults, notes <= MAX_NOTES)) is not None:
             values.fromlist(row)
             lines.append(record.line)
-    return np.array(values).reshape(len(lines), len(parser.places)), np.array(lines)
+            labels.append(parser.label(record))
+    return np.array(values).reshape(len(lines), len(parser.places)), np.array(lines), labels
 
 
 def _rechecked(
-    parser: Parser, rows: Floats, doubted: Integers, data: bytes, first_line: int, faults: Faults
-) -> tuple[Floats, Integers]:
+    parser: Parser,
+    rows: Floats,
+    doubted: Integers,
+    labels: list[str],
+    data: bytes,
+    first_line: int,
+    faults: Faults,
+) -> tuple[Floats, Integers, list[str]]:
     lines = np.arange(first_line, first_line + len(rows))
     if not len(doubted):
-        return rows, lines
+        return rows, lines, labels
     ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
     starts = np.concatenate([[0], ends[:-1] + 1])
     keep = np.ones(len(rows), bool)
@@ -68,7 +78,11 @@ def _rechecked(
         for record in records([line], parser.layout.delimiter, first_line + index):
             if (row := parser.row(record, faults)) is not None:
                 rows[index], keep[index] = row, True
-    return (rows, lines) if keep.all() else (rows[keep], lines[keep])
+                if labels:
+                    labels[index] = parser.label(record)
+    if keep.all():
+        return rows, lines, labels
+    return rows[keep], lines[keep], list(itertools.compress(labels, keep))
 
 
 def _check_one_table(

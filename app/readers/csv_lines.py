@@ -29,6 +29,12 @@ class Parser:
     spare: Sequence[int]  # fields at the end that were taken for no columns, and must stay blank
     decimal: str | None  # None if the first rows do not show it: a point, but 1,234 is refused
     wanted: Wanted
+    group: int | None = None  # the place of the column that rows are grouped by
+
+    def label(self, record: Record) -> str:
+        """The record's cell in that column."""
+        known = self.group is not None and self.group < len(record.cells)
+        return record.cells[self.group or 0] if known else ""
 
     @cached_property
     def names(self) -> list[str]:

@@ -15,16 +15,18 @@ COMMON_MISSING = ["NA", "N/A", "n/a", "null", "NULL"]
 QUOTE = ord('"')
 
 
-def read(parser: Parser, data: bytes, height: int) -> tuple[Floats, Integers] | None:
-    """A row for each line, and which of them need a closer look; None if that cannot be."""
+def read(parser: Parser, data: bytes, height: int) -> tuple[Floats, Integers, list[str]] | None:
+    """A row for each line, which of them need a closer look, and their cells to group by.
+
+    None if that cannot be.
+    """
     delimiter = parser.layout.delimiter
     if b'"' in data and not _is_plainly_quoted(data, delimiter):
         return None
-    if not parser.trusts_points:  # such cells then get a closer look
-        data = data.replace(b".", b"?")
     if delimiter == " ":  # word2vec and fastText end each line with one
         data = data.replace(b" \n", b"\n")
-    block = _Block(parser, data, height)
+    # Where a point may be for thousands, its cell then gets a closer look.
+    block = _Block(parser, data if parser.trusts_points else data.replace(b".", b"?"), height)
     for lenient in (False, True):
         with contextlib.suppress(pl.exceptions.PolarsError):
             frame = block.frame(pl.Float64, lenient)
@@ -36,8 +38,22 @@ def read(parser: Parser, data: bytes, height: int) -> tuple[Floats, Integers] | 
             if lenient:
                 text = block.frame(pl.String, False)[:, list(parser.places)]
                 doubted |= (_nulls(numbers) & ~_nulls(text)).any(axis=1)
-            return rows, np.flatnonzero(doubted)
+            return rows, np.flatnonzero(doubted), _labels(parser, data)
     return None
+
+
+def _labels(parser: Parser, data: bytes) -> list[str]:
+    """Read apart from the numbers, among which NA is no word."""
+    if parser.group is None:
+        return []
+    frame = pl.read_csv(
+        data,
+        has_header=False,
+        separator=parser.layout.delimiter,
+        schema=dict.fromkeys(map(str, range(parser.layout.width)), pl.String),
+        columns=[parser.group],
+    )
+    return frame.to_series().fill_null("").to_list()
 
 
 @dataclass(frozen=True)

@@ -62,12 +62,13 @@ def read(source: io.BufferedReader, wanted: Wanted) -> Iterator[Batch]:
             yield from csv_vectors.batches(blocks, layout, choice, wanted)
             return
         spare = () if layout.names else range(len(kinds), layout.width)
-        yield from _batches(blocks, Parser(layout, choice.places, spare, decimal, wanted), choice)
+        parser = Parser(layout, choice.places, spare, decimal, wanted, choice.group)
+        yield from _batches(blocks, parser, choice)
 
 
 def _batches(blocks: Iterator[bytes], parser: Parser, choice: Choice) -> Iterator[Batch]:
     sums, height = np.zeros(len(choice.places)), 0
-    for block, rows, lines, faults in _parsed(parser, blocks):
+    for block, rows, lines, faults, groups in _parsed(parser, blocks):
         with np.errstate(all="ignore"):
             sums += _sums(rows)
             height += len(rows)
@@ -82,6 +83,7 @@ def _batches(blocks: Iterator[bytes], parser: Parser, choice: Choice) -> Iterato
             lines=lines,
             places=choice.places,
             unreadable=faults.unreadable,
+            groups=groups and groups.first(len(rows)),
         )
 
 

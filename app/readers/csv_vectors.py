@@ -14,6 +14,7 @@ from app.readers.csv_layout import Layout
 from app.readers.csv_lines import wrong_length
 from app.readers.csv_records import Record, is_remark, records
 from app.readers.errors import ReadError, shown
+from app.readers.groups import Groups
 
 BATCH_CELLS = 2**16
 NUMPY_SCALAR = re.compile(r"np\.\w+\(|\)")  # NumPy 2 prints a list's items as np.float32(0.5)
@@ -38,7 +39,9 @@ def batches(
                     f"has {width}; to use other columns, {wanted.how_to_pick}"
                 )
             row[:] = values
-        yield Batch(rows, None, choice.left_out, lines=np.array([record.line for record in part]))
+        lines, at = np.array([record.line for record in part]), choice.group
+        groups = None if at is None else Groups.of([record.cells[at] for record in part])
+        yield Batch(rows, None, choice.left_out, lines=lines, groups=groups)
 
 
 def _records(blocks: Iterable[bytes], layout: Layout) -> Iterator[Record]:

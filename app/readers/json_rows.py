@@ -24,11 +24,13 @@ from app.readers.choice import (
     tidy,
 )
 from app.readers.errors import ReadError, shown
+from app.readers.groups import Groups, label
 from streaming_core.arrays import Floats
 
 Numbers = list[float | None]
 Row = Numbers | dict[str, Any]
 SAMPLE_VALUES = 100  # enough to tell what a column holds
+BATCH_CELLS = 2**20  # objects that lack most keys make far more cells than they have text
 KINDS = {float: Kind.NUMBER, int: Kind.NUMBER, list: Kind.LIST}
 TYPE_NAMES = {list: "a list", dict: "an object", float: "a number", int: "a number"}
 
@@ -44,7 +46,11 @@ def batches(blocks: Iterable[list[Any]], wanted: Wanted) -> Iterator[Batch]:
     start = 1
     for rows in itertools.chain([first], blocks):
         _check_form(rows, form, start)
-        yield reader.batch(rows, start)
+        step = (
+            max(1, BATCH_CELLS // len(reader.keys)) if isinstance(reader, _Objects) else len(rows)
+        )
+        for at in range(0, len(rows), step):
+            yield reader.batch(rows[at : at + step], start + at)
         start += len(rows)
 
 
@@ -118,10 +124,12 @@ class _Objects:
         """Chooses the columns by the first block of rows."""
         self.wanted = wanted
         found = _survey(first)
+        found |= {name: [] for name in _absent(found, wanted)}
         wanted.check_width(len(found))
         kinds = [_kind(key, values) for key, values in found.items()]
         for key, values in found.items():
-            if not wanted.columns and values and all(map(_is_quoted_number, values)):
+            asked = wanted.columns or _folded(key) == _folded(wanted.group_by or "")
+            if not asked and values and all(map(_is_quoted_number, values)):
                 raise ReadError(
                     f"column {shown(key)} holds numbers in quotes, such as {shown(values[0])}; "
                     f"remove the quotes or, to leave it out, {wanted.how_to_pick}"
@@ -129,10 +137,11 @@ class _Objects:
         keys = list(found)
         self.choice = choose_named(keys, kinds, wanted)
         self.keys = [keys[place] for place in self.choice.places]
+        self.group = None if self.choice.group is None else keys[self.choice.group]
         self.known = set(keys)
         self.unsure = [key for key in self.keys if not found[key]]  # may turn out to hold text
         self.left_out = self.choice.left_out
-        self.vectors = _Lists(replace(wanted, columns=None, picked=False))
+        self.vectors = _Lists(replace(wanted, columns=None, picked=False, group_by=None))
         self.gap: Numbers = [None] * len(next(filter(_is_vector, found[self.keys[0]]), []))
 
     def batch(self, rows: list[dict[str, Any]], start: int) -> Batch:
@@ -141,16 +150,20 @@ class _Objects:
         unreadable = self._blank_out_text(rows, start)
         try:
             cells = list(map(operator.itemgetter(*self.keys), rows))
-        except KeyError as error:
-            index = next(index for index, row in enumerate(rows) if error.args[0] not in row)
-            raise ReadError(f"row {start + index}: missing column {shown(error.args[0])}") from None
+        except KeyError:  # many writers leave a key out where others write null
+            nulls = dict.fromkeys(self.keys)
+            cells = list(map(operator.itemgetter(*self.keys), (nulls | row for row in rows)))
+        key = self.group
+        groups = None if key is None else Groups.of([label(row.get(key)) for row in rows])
         if self.choice.vector:
             self.wanted.check_cells(len(rows) * len(self.gap))
             batch = self.vectors.batch(self._vectors(cells, start), start)
-            return replace(batch, left_out=self.left_out)
+            return replace(batch, left_out=self.left_out, groups=groups)
         numbers = self._numbers(cells if len(self.keys) > 1 else list(zip(cells)), start)
         matrix = _matrix(numbers, len(self.keys))
-        return Batch(matrix, self.choice.columns, self.left_out, start, unreadable=unreadable)
+        return Batch(
+            matrix, self.choice.columns, self.left_out, start, unreadable=unreadable, groups=groups
+        )
 
     def _blank_out_text(self, rows: list[dict[str, Any]], start: int) -> Unreadable | None:
         """A column that started blank was only guessed to be numeric, so text is no fault."""
@@ -169,7 +182,10 @@ class _Objects:
         for number, row in enumerate(rows, start):
             for key in sorted(row.keys() - self.known):
                 if strict and type(row[key]) in (float, int):
-                    raise ReadError(f"row {number}: unknown column {shown(key)}")
+                    raise ReadError(
+                        f"row {number}: unknown column {shown(key)}; "
+                        "a key that comes this late must be in the first row too, if only as null"
+                    )
                 new[key] = None
         self.left_out = tuple(dict.fromkeys([*self.left_out, *(tidy(key) for key in new)]))
         self.wanted.check_width(len(self.left_out))
@@ -180,11 +196,11 @@ class _Objects:
         try:
             return msgspec.convert(rows, list[Numbers])
         except msgspec.ValidationError:
-            labels = [shown(key) for key in self.keys]
+            names = [shown(key) for key in self.keys]
             return [
                 [
-                    _cell(value, f"row {number}, column {label}")
-                    for value, label in zip(row, labels, strict=True)
+                    _cell(value, f"row {number}, column {name}")
+                    for value, name in zip(row, names, strict=True)
                 ]
                 for number, row in enumerate(rows, start)
             ]
@@ -203,14 +219,25 @@ class _Objects:
 
 def _survey(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
     """Each key's first values that are not missing."""
-    found: dict[str, list[Any]] = {}
+    found: dict[str, list[Any]] = {key: [] for key in itertools.chain.from_iterable(rows)}
     for seen, row in enumerate(rows, 1):
         for key, value in row.items():
-            if len(values := found.setdefault(key, [])) < SAMPLE_VALUES:
+            if len(values := found[key]) < SAMPLE_VALUES:
                 values.extend(() if _is_blank(value) else [value])
         if seen % SAMPLE_VALUES == 0 and all(found.values()):
             break
     return found
+
+
+def _absent(keys: Iterable[str], wanted: Wanted) -> list[str]:
+    """The stream's columns that no object mentions. If that is all, it is the wrong data."""
+    present, columns = set(map(_folded, keys)), () if wanted.picked else wanted.columns or ()
+    absent = [name for name in columns if _folded(name) not in present]
+    return absent if len(absent) < len(columns) else []
+
+
+def _folded(name: str) -> str:
+    return tidy(name).casefold()
 
 
 def _is_text(value: Any) -> bool:

@@ -1,5 +1,6 @@
 import json
 import math
+import tracemalloc
 from unittest import mock
 
 import pytest
@@ -71,8 +72,6 @@ def test_a_list_field_is_the_row():
         ('{"points":[[1]],"weights":[1]}', "no other key"),
         ("[[1]] [[2]]", "follows the list"),
         ('[[1],{"a":1}]', "row 2 is an object"),
-        ('[{"a":1},{"a":1,"b":2}]', "'b'"),
-        ('[{"a":1,"b":2},{"a":1}]', "row 2: missing column 'b'"),
         ('[{"a":1},{"a":"x"}]', "row 2, column 'a' is the text 'x'"),
         ('[{"a":1},{"a":true}]', "row 2, column 'a' is true"),
         ('[{"a":"1.5","b":2}]', "'a' holds numbers in quotes"),
@@ -94,8 +93,28 @@ def test_ndjson_faults_are_named():
     assert "application/json" in refusal("[[1],[2]]", NDJSON)
 
 
-def test_a_numeric_key_that_comes_late_is_refused():
-    assert refusal('{"a":1}\n' * 500 + '{"a":1,"b":2}', NDJSON) == "row 501: unknown column 'b'"
+def test_a_key_that_an_object_lacks_is_a_missing_value():
+    assert_rows(post('[{"a":1},{"b":2},{}]', JSON), [[1, NAN], [NAN, 2], [NAN, NAN]], ("a", "b"))
+    assert_rows(post('[{"B":2}]', JSON, ("a", "b")), [[NAN, 2]], ("a", "b"))
+    assert_rows(post('[{"v":[1,2]},{}]', JSON), [[1, 2], [NAN, NAN]])
+    assert refusal('[{"a":1,"bb":2}]', JSON, ("a", "b")) == "unknown column 'bb'"
+    assert refusal('[{"host":"x"}]', JSON, ("a", "b")) == "missing column 'a', 'b'"
+
+
+def test_a_numeric_key_may_start_anywhere_in_the_first_block(monkeypatch):
+    text = '{"a":1}\n' * 500 + '{"a":1,"b":2}'
+    assert_rows(post(text, NDJSON), [[1, NAN]] * 500 + [[1, 2]], ("a", "b"))
+    monkeypatch.setattr(ndjson, "BLOCK_CHARACTERS", 100)
+    assert refusal(text, NDJSON).startswith("row 501: unknown column 'b'")
+
+
+def test_empty_objects_are_not_all_filled_in_at_once():
+    text = json.dumps([dict.fromkeys(map("c{}".format, range(1000)), 1)] + [{}] * 20_000)
+    tracemalloc.start()
+    assert "more than 1000000 values" in refusal(text, JSON)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**26
 
 
 def test_names_are_fit_to_store():
