@@ -14,6 +14,9 @@ from app.commands.output import printable
 from app.options import CSV_OPTIONS, FORMATS
 
 INTERRUPTED = 130  # what shells report for Ctrl-C
+FILE_HELP = (
+    "CSV, TSV, JSON, NDJSON, .npy, .npz, Arrow or Parquet, gzipped or not; - is standard input"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -48,6 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     for name, add_arguments, summary in (
         ("serve", _serve, "run the HTTP service"),
         ("estimate", _estimate, "the robust mean of files, in one pass and with no server"),
+        ("score", _score, "each line's weight and score, as CSV, so that a file can be cleaned"),
+        ("compare", _compare, "how far the robust mean moved between two files"),
         ("send", _send, "upload files to a stream of a running service"),
         ("regress", _regress, "a robust linear fit, beside least squares"),
         ("demo", _demo, "watch a stream withstand an attack"),
@@ -66,18 +71,29 @@ def _serve(parser: argparse.ArgumentParser) -> None:
 
 def _estimate(parser: argparse.ArgumentParser) -> None:
     _add_files(parser, "+")
-    _add_result_options(parser)
-    parser.add_argument(
-        "--scale",
-        type=numbers,
-        metavar="S",
-        help="the inliers' standard deviation: one number, or one a column (default: learned)",
-    )
+    _add_group_by(parser, "give an estimate for each value of this column")
+    _add_json(parser)
+    _add_settings(parser)
+
+
+def _score(parser: argparse.ArgumentParser) -> None:
+    _add_files(parser, "+")
+    _add_group_by(parser, "judge each row among those with its value in this column")
+    _add_settings(parser)
+
+
+def _compare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("before", metavar="BEFORE", help=FILE_HELP)
+    parser.add_argument("after", metavar="AFTER", help="a file with the same columns")
+    _add_reading(parser)
+    _add_json(parser)
+    _add_settings(parser)
 
 
 def _send(parser: argparse.ArgumentParser) -> None:
     _add_files(parser, "+")
     parser.add_argument("--stream", required=True, metavar="NAME", help="made if it is new")
+    _add_group_by(parser, "send each row to the stream NAME.VALUE, by its value in this column")
     parser.add_argument(
         "--url", default="http://127.0.0.1:8000", help="the service (default: %(default)s)"
     )
@@ -90,7 +106,8 @@ def _send(parser: argparse.ArgumentParser) -> None:
 def _regress(parser: argparse.ArgumentParser) -> None:
     _add_files(parser, 1)
     parser.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
-    _add_result_options(parser)
+    _add_json(parser)
+    _add_epsilon(parser)
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
@@ -98,8 +115,25 @@ def _demo(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, help="stop after this long")
 
 
-def _add_result_options(parser: argparse.ArgumentParser) -> None:
+def _add_group_by(parser: argparse.ArgumentParser, summary: str) -> None:
+    parser.add_argument("--group-by", metavar="COLUMN", help=summary)
+
+
+def _add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    _add_epsilon(parser)
+    parser.add_argument(
+        "--scale",
+        type=numbers,
+        metavar="S",
+        help="the inliers' standard deviation: one number, or one a column (default: learned)",
+    )
+
+
+def _add_epsilon(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--epsilon",
         type=float,
@@ -110,12 +144,18 @@ def _add_result_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_files(parser: argparse.ArgumentParser, count: str | int) -> None:
+    parser.add_argument("files", nargs=count, metavar="FILE", help=FILE_HELP)
+    _add_reading(parser)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files",
-        nargs=count,
-        metavar="FILE",
-        help="CSV, TSV, JSON, NDJSON, .npy, .npz, Arrow or Parquet, gzipped or not; "
-        "- is standard input",
+        "--missing",
+        type=numbers,
+        action="extend",
+        default=[],
+        metavar="X,Y",
+        help="numbers that mean no reading; write a list with =, as in --missing=-200,9999",
     )
     group = parser.add_argument_group("reading (each is worked out from the file if not given)")
     group.add_argument(
@@ -126,7 +166,6 @@ def _add_files(parser: argparse.ArgumentParser, count: str | int) -> None:
         group.add_argument(f"--{name}", choices=choices, help=summary)
 
 
-def numbers(text: str) -> float | list[float]:
+def numbers(text: str) -> list[float]:
     """Named for argparse, which calls a bad one an "invalid numbers value"."""
-    values = [float(part) for part in text.split(",")]
-    return values if len(values) > 1 else values[0]
+    return [float(part) for part in text.split(",")]

@@ -12,6 +12,7 @@ EXACT_FIGURES = 15
 EPSILON_STEP = 0.05
 MOST_EPSILON = 0.49
 FEWEST_TO_COUNT_IN = 0.02  # share of the rows; a smaller group is left out at any useful epsilon
+FEWEST_ROWS = 5  # fewer are never clearly more than an epsilon allows for
 
 
 def sentence(finding: Finding, where: Callable[[int], str]) -> str:
@@ -43,7 +44,7 @@ def advice(finding: Finding, spelled: Callable[[str, str], str]) -> str | None:
         steps = math.floor(finding.share / EPSILON_STEP + 0.25) + 1
         setting = spelled("epsilon", f"{min(steps * EPSILON_STEP, MOST_EPSILON):.2g}")
         return f"if these rows are faulty, {setting} leaves them out"
-    if finding.share < FEWEST_TO_COUNT_IN:
+    if finding.share < max(FEWEST_TO_COUNT_IN, FEWEST_ROWS / (finding.last_row + 1)):
         return None
     setting = spelled("epsilon", f"{finding.share / 4:.1g}")
     return f"if these rows are sound, a smaller share such as {setting} can count them in"

@@ -65,9 +65,7 @@ class StreamClient:
 
 
 @contextmanager
-def connect(url: str, name: str) -> Iterator[StreamClient]:
-    if not name:
-        raise ValueError("--stream needs a name")
+def connect(url: str) -> Iterator[httpx.Client]:
     try:
         address = httpx.URL(url if "://" in url else f"http://{url}")
     except httpx.InvalidURL as error:
@@ -81,4 +79,4 @@ def connect(url: str, name: str) -> Iterator[StreamClient]:
         timeout=TIMEOUT,
         trust_env=not is_loopback(address.host),  # a proxy has no business with local rows
     ) as http:
-        yield StreamClient(http, name)
+        yield http

@@ -1,73 +1,77 @@
 """`steadymean estimate`."""
 
-import math
 from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
 
-from threadpoolctl import threadpool_limits
+from app import sentences
+from app.commands import summary
+from app.commands.fitting import Fitting
+from app.commands.grouping import Group
+from app.commands.inputs import Inputs, wanted_by
+from app.commands.origins import Origins
+from app.commands.output import print_facts, print_json, printable
+from streaming_core.results import Estimate, Finding
 
-from app.commands.inputs import Inputs, picked_columns
-from app.commands.output import print_facts, print_json, print_table
-from app.readers.batch import Wanted
-from streaming_core import Estimate, StreamingMean
-from streaming_core.results import Status
+LOG_BYTES = 2**22  # of line numbers held in memory, before they go to disk
 
-COLUMNS_SHOWN = 100  # a table's worth; an embedding is better had as JSON
-FIRST_COLUMNS = 10
-STATUS_MEANS: dict[Status, str] = {
-    "skipping": "most of the last rows were skipped",
-    "shifted": "most of the last rows sit away from the mean",
-    "overrun": "there are clearly more outliers than --epsilon allows for",
-    "scale_mismatch": "the data contradicts --scale, so its own spread was used",
-    "warming_up": "too few rows to see subtle outliers",
-}
+
+@dataclass(frozen=True)
+class Report:
+    group: Group
+    estimate: Estimate
+    findings: list[Finding]
 
 
 def run(arguments: Namespace) -> None:
-    with threadpool_limits(1):  # BLAS threads would spin on the cores that reading needs
-        _run(arguments)
+    inputs, fitting = Inputs(arguments, arguments.files), Fitting(arguments)
+    with SpooledTemporaryFile(LOG_BYTES) as log:
+        origins = Origins(log)
+        for batch in inputs.batches(wanted_by(arguments)):
+            origins.add(inputs.file, batch, fitting.update(batch))
+        if arguments.json:
+            _print_json(fitting, inputs)
+            return
+        fitting.check_has_rows(inputs)
+        reports = list(_reports(fitting))
+        places = origins.find(
+            (report.group, row)
+            for report in reports
+            for finding in report.findings
+            for row in (finding.first_row, finding.last_row)
+        )
+    grouped = arguments.group_by is not None
+    for report in reports:
+        if grouped:
+            print(printable(f"{arguments.group_by} = {report.group or '(blank)'}"))
+        summary.print_means(report.estimate)
+        print_facts(summary.facts(report.estimate, [] if grouped else inputs.notes()))
+        _print_findings(report, places)
+        print(end="\n" * grouped)
+    if grouped:
+        print_facts([("groups", f"{len(reports):,}"), *inputs.notes()])
 
 
-def _run(arguments: Namespace) -> None:
-    stream = StreamingMean(arguments.epsilon, arguments.scale)
-    inputs, columns = Inputs(arguments), picked_columns(arguments)
-    for batch in inputs.batches(Wanted(columns, picked=bool(columns))):
-        if stream.dim not in (None, batch.rows.shape[1]):
-            raise ValueError(f"--scale has {stream.dim} numbers for {batch.rows.shape[1]} columns")
-        stream.update(batch.rows, None if stream.columns else batch.columns)
-        if stream.skipped:
-            inputs.find_skipped(batch)
-    estimate = stream.estimate()
-    notes = inputs.notes(estimate.skipped)
-    if arguments.json:
-        from app import schemas  # loads FastAPI
-
-        print_json(bytes(schemas.estimate_reply(estimate).body), notes)
-    elif estimate.mean is None or not estimate.count:
-        raise ValueError("; ".join(["no row has a value", *map(": ".join, notes)]))
-    else:
-        _print_mean(estimate.mean.tolist(), estimate.columns)
-        print_facts(_facts(estimate, notes))
+def _reports(fitting: Fitting) -> Iterator[Report]:
+    for group, held in fitting.streams.items():
+        stream = held.copy()  # so that what the findings take is let go, group by group
+        findings = stream.findings()  # first, as the estimate comes with them
+        yield Report(group, stream.estimate(), findings)
 
 
-def _print_mean(mean: list[float], columns: tuple[str, ...] | None) -> None:
-    shown = mean if len(mean) <= COLUMNS_SHOWN else mean[:FIRST_COLUMNS]
-    rows = [[columns[at] if columns else str(at + 1), _figure(x)] for at, x in enumerate(shown)]
-    print_table([["column", "mean"], *rows])
-    if len(shown) < len(mean):
-        print(f"and {len(mean) - len(shown):,} more columns; --json gives them all")
-    print()
+def _print_findings(report: Report, places: dict[tuple[Group, int], str]) -> None:
+    advised = set()
+    for at, finding in enumerate(report.findings):
+        text = sentences.sentence(finding, lambda row: places[report.group, row])
+        print("\n" * (not at) + printable(f"- {text}."))
+        if (advice := sentences.advice(finding, "--{}={}".format)) and advice not in advised:
+            print(f"  {advice.capitalize()}.")
+            advised.add(advice)
 
 
-def _figure(mean: float) -> str:
-    return "no readings" if math.isnan(mean) else f"{mean:.8g}"
+def _print_json(fitting: Fitting, inputs: Inputs) -> None:
+    from app import schemas  # only here, as its structs take a while to build
 
-
-def _facts(estimate: Estimate, notes: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    bound, meaning = estimate.error_bound, STATUS_MEANS.get(estimate.status)
-    return [
-        ("rows", f"{estimate.count:,}"),
-        *notes,
-        ("outliers", f"{estimate.outlier_fraction:.1%} of rows discounted"),
-        ("error bound", "too few rows for one" if bound is None else f"{bound:.3g} (95%)"),
-        ("status", f"{estimate.status}: {meaning}" if meaning else estimate.status),
-    ]
+    found = {group: schemas.estimate_of(each.estimate()) for group, each in fitting.streams.items()}
+    print_json(found.get(None, {"groups": found}), inputs.notes())

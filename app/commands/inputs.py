@@ -3,16 +3,19 @@
 import csv
 from argparse import Namespace
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from app.options import CSV_OPTIONS
 from app.readers.batch import Batch, Unreadable, Wanted
+from app.readers.choice import tidy
 from app.readers.files import STANDARD_INPUT, read_files
+from streaming_core.intake.missing import blank_rows, without_marks
 from streaming_core.intake.names import distinct
 from streaming_core.intake.rows import Names
 
@@ -32,25 +35,37 @@ def picked_columns(arguments: Namespace) -> Names:
     return distinct(names)
 
 
+def wanted_by(arguments: Namespace, columns: Names = None, dim: int | None = None) -> Wanted:
+    """What the options ask of rows that must fit `columns` and `dim`, if those are known."""
+    picked, group_by = picked_columns(arguments), vars(arguments).get("group_by")
+    group_by = None if group_by is None else tidy(group_by)
+    if group_by is not None and group_by.casefold() in map(str.casefold, picked or ()):
+        raise ValueError("the column of --group-by cannot be one of --columns as well")
+    return Wanted(picked or columns, dim, picked=bool(picked), group_by=group_by)
+
+
 @dataclass
 class Inputs:
-    """Batches from the files, and notes on what was not used."""
+    """Batches from the files, with --missing values blanked, and notes on what was not used."""
 
     arguments: Namespace
+    paths: Sequence[str]
+    skipped: int = 0  # rows with no value at all
     left_out: dict[str, None] = field(default_factory=dict)  # a set that keeps its order
     first_skipped: str | None = None
     unreadable: Unreadable | None = None
     file: str = ""  # that the latest batch is from
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        paths = self.arguments.files
+        paths = self.paths
         wanted = replace(wanted, **{name: vars(self.arguments)[name] for name in CSV_OPTIONS})
         sizes = [_size(path) for path in paths]
         total = None if None in sizes else sum(filter(None, sizes))
         with tqdm(
             total=total, unit="B", unit_scale=True, delay=PROGRESS_DELAY, leave=False, disable=None
         ) as bar:
-            found = read_files(paths, wanted, self.arguments.format, bar.update)
+            read = read_files(paths, wanted, self.arguments.format, bar.update)
+            found = ((file, self._unmarked(batch)) for file, batch in read)
             # A thread that waits on a pipe would keep Ctrl-C from ending the program.
             for file, batch in found if total is None else _read_ahead(found):
                 self.file = file
@@ -58,18 +73,20 @@ class Inputs:
                 if words := batch.unreadable:
                     here = replace(words, first=f"{file}, {words.first}")
                     self.unreadable = here.after(self.unreadable)
+                self.skipped += int(np.count_nonzero(blank_rows(batch.rows)))
+                if self.skipped and self.first_skipped is None:
+                    self.first_skipped = f"{file}, {batch.first_skipped}"
                 yield batch
 
-    def find_skipped(self, batch: Batch) -> None:
-        """Call with the latest batch once rows are known to be skipped, as looking takes a scan."""
-        if self.first_skipped is None and (where := batch.first_skipped):
-            self.first_skipped = f"{self.file}, {where}"
+    def _unmarked(self, batch: Batch) -> Batch:
+        with np.errstate(over="ignore"):  # a mark may be too large for float32
+            return replace(batch, rows=without_marks(batch.rows, tuple(self.arguments.missing)))
 
-    def notes(self, skipped: int, why: str = "no usable value") -> list[tuple[str, str]]:
+    def notes(self, why: str = "no usable value") -> list[tuple[str, str]]:
         found = []
-        if skipped:
+        if self.skipped:
             first = f"; the first is in {self.first_skipped}" if self.first_skipped else ""
-            found.append(("skipped", f"{skipped:,} with {why}{first}"))
+            found.append(("skipped", f"{self.skipped:,} with {why}{first}"))
         if words := self.unreadable:
             text = f"{words.count:,} taken as missing; the first is in {words.first}"
             found.append(("text cells", text))

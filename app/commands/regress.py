@@ -3,7 +3,6 @@
 from argparse import Namespace
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from app.commands.inputs import Inputs, picked_columns
@@ -18,7 +17,7 @@ ASK_FOR_IT = ", as text, dates and indexes are; if it holds numbers, name it in 
 
 
 def run(arguments: Namespace) -> None:
-    inputs, target = Inputs(arguments), arguments.target.strip()
+    inputs, target = Inputs(arguments, arguments.files), arguments.target.strip()
     picked = picked_columns(arguments)
     columns = picked and (*(name for name in picked if name != target), target)
     table = joined(list(inputs.batches(Wanted(columns, picked=bool(columns)))))
@@ -36,11 +35,12 @@ def run(arguments: Namespace) -> None:
     x, y = np.delete(table.rows, place, axis=1), table.rows[:, place]
     fit = robust_regression(x, y, arguments.epsilon, columns=names)
     coef, intercept = _least_squares(x, y)
-    notes = inputs.notes(fit.skipped, "a missing value")
+    inputs.skipped = fit.skipped
+    notes = inputs.notes("a missing value")
     if arguments.json:
         plain = {"coef": coef.tolist(), "intercept": intercept}
         result = {"target": target, **vars(fit), "least_squares": plain}
-        print_json(msgspec.json.encode(result, enc_hook=lambda value: value.tolist()), notes)
+        print_json(result, notes)
         return
     terms = [("(intercept)", fit.intercept, intercept), *zip(names, fit.coef, coef, strict=True)]
     rows = [[name, f"{robust:.6g}", f"{plain:.6g}"] for name, robust, plain in terms]

@@ -17,7 +17,13 @@ TABLE = "site,a,b\nBern,1,100\nOslo,,\nRome,3,300\n"
 def test_the_summary_names_what_was_not_used(run):
     result = run("estimate", "t.csv", files={"t.csv": TABLE})
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
-    assert lines[:5] == ["column mean", "a 2", "b 200", "", "rows 2"]
+    assert lines[:5] == [
+        "column mean spread count std error",
+        "a 2 1 2 0.71",
+        "b 200 100 2 71",
+        "",
+        "rows 2",
+    ]
     assert lines[5].endswith("the first is in t.csv, line 3")
     assert lines[6] == "left out site"
 
@@ -68,6 +74,9 @@ def test_names_cannot_drive_the_terminal(run):
         (["t.csv", "--epsilon", "0.7"], "epsilon must be"),
         (["t.csv", "--scale", "1,2,3"], "--scale has 3 numbers for 2 columns"),
         (["t.csv", "--format", "npy"], "not in .npy format"),
+        (["t.csv", "--group-by", "c"], "missing column 'c' to group by; there are 'site'"),
+        (["t.csv", "--group-by", "a", "--columns", "A,b"], "cannot be one of --columns"),
+        (["gaps.json", "--group-by", "3"], "by number, from 1 to 2"),
         (["gaps.json"], "no row has a value"),
         (["doubt.csv"], "pass --header present, or absent"),
     ],
@@ -89,7 +98,7 @@ def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "app", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "estimate" in result.stdout
-    assert not {"numpy", "fastapi", "polars", "httpx"} & set(result.stderr.split())
+    assert not {"numpy", "numba", "fastapi", "polars", "httpx"} & set(result.stderr.split())
 
 
 def test_serve_and_demo_get_their_options(run, monkeypatch):
@@ -105,3 +114,21 @@ def test_the_manuals_example(run):
     page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
     table, printed = re.search(r"\$ cat load.csv\n(.*?)\$ .*?\n(.*?)```", page, re.DOTALL).groups()
     assert run("estimate", "load.csv", files={"load.csv": table}).out == printed
+
+
+def test_declared_marks_are_missing_values(run):
+    files = {"t.csv": "a,b\n1,-200\n-200,9999\n3,5\n1e300,7\n"}
+    out = run("estimate", "t.csv", "--missing=-200,9999", "--missing", "1e300", files=files).out
+    assert [line.split()[:2] for line in out.splitlines()[1:3]] == [["a", "2"], ["b", "6"]]
+    assert "1 with no usable value; the first is in t.csv, line 3" in out
+
+
+def test_a_dead_column_is_named(run):
+    table = "a,b\n" + "1,2\n" * 200 + "1,\n" * 200
+    assert "dead columns  'b'" in run("estimate", "t.csv", files={"t.csv": table}).out
+
+
+def test_reading_starts_before_the_estimator_loads():
+    code = "import sys, app.commands.estimate, app.commands.score, app.commands.compare, "
+    code += "app.commands.send; print({'numba', 'scipy', 'fastapi'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,11 +1,15 @@
+import re
 import signal
+from argparse import Namespace
 
 import httpx
 import numpy as np
 import pytest
 
 from app.commands import client as requests
-from app.commands import send
+from app.commands import grouping, send
+from app.commands import upload as uploading
+from app.streams.live import NAME_PATTERN
 
 FILES = {"1.csv": "t,a,b\nx,1,100\ny,,\nz,3,100\n", "2.jsonl": '{"b":100,"a":2}'}
 
@@ -73,7 +77,7 @@ def test_lost_replies_and_a_busy_service_count_each_row_once(
         return reply
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", unreliable)
-    monkeypatch.setattr(send, "BATCH_BYTES", 16)
+    monkeypatch.setattr(uploading, "BATCH_BYTES", 16)
     assert upload(*FILES).error is None
     assert (pauses[0], len(posts)) == (7, 9)
     assert_holds(client, stream, ["a", "b"], [2, 100], 3)
@@ -91,7 +95,7 @@ def test_a_stopped_run_resumes(upload, client, stream, made):
 
 @pytest.mark.parametrize("stop", send.STOPS)
 def test_a_run_that_is_told_to_stop_resumes(upload, client, stream, stop, monkeypatch):
-    post = send._Upload._post
+    post = uploading.Upload._post
 
     def stopped(*arguments):
         post(*arguments)
@@ -100,7 +104,7 @@ def test_a_run_that_is_told_to_stop_resumes(upload, client, stream, stop, monkey
 
     before = signal.signal(stop, signal.SIG_DFL)
     with monkeypatch.context() as patch:
-        patch.setattr(send._Upload, "_post", stopped)
+        patch.setattr(uploading.Upload, "_post", stopped)
         error = upload(*FILES).error
     assert signal.signal(stop, before) == signal.SIG_DFL
     assert upload(*FILES, "--resume", error.split()[-1]).error is None
@@ -109,7 +113,9 @@ def test_a_run_that_is_told_to_stop_resumes(upload, client, stream, stop, monkey
 
 def test_a_wrong_id_sends_nothing(upload, client, stream):
     right = upload(*FILES, files=FILES | {"2.jsonl": "{"}).error.split()[-1]
-    for wrong in ("typo", "", right[:-1], right[1:], send._sealed("0" * 16, "other")):
+    other = send._sealed("0" * 16, Namespace(stream="other", group_by=None))
+    assert "is not the ID" in upload(*FILES, "--resume", right, "--group-by", "t").error
+    for wrong in ("typo", "", right[:-1], right[1:], other):
         assert "is not the ID of a run to 's'" in upload(*FILES, "--resume", wrong).error
     assert_holds(client, stream, ["a", "b"], [2, 100], 2)
 
@@ -132,3 +138,37 @@ def test_the_token_and_the_name(run, start, monkeypatch):
     assert run(*command, "s.1").error is None
     assert all(run(*command, name).error for name in ("s.1?x", ".", "s.1/merge", ""))
     assert_holds(server, "/v1/streams/s.1", ["a", "b"], [2, 100], 2)
+
+
+def test_missing_marks_reach_new_and_existing_streams(upload, client, stream):
+    files = {"1.csv": "a,b\n1,-200\n3,100\n9999,100\n"}
+    upload("1.csv", "--missing=-200,9999", files=files)
+    assert client.get(stream).json()["settings"]["missing"] == [-200, 9999]
+    upload("1.csv", "--missing=7", files={"1.csv": "a,b\n7,100\n"})
+    assert_holds(client, stream, ["a", "b"], [2, 100], 4)
+
+
+def test_each_group_gets_a_stream_and_a_stopped_run_resumes(upload, client, stream):
+    client.put(f"{stream}.x", json={"epsilon": 0.2})
+    files = {"1.csv": "t,a\nx,1\ny z,10\nx,3\n", "2.csv": "t,a\ny z,20\n,5\nx,2,2\n"}
+    command = (*files, "--group-by", "t")
+    error = upload(*command, files=files).error
+    assert "confirmed 3 rows" in error
+    files["2.csv"] = "t,a\ny z,20\n,5\nx,2\n"
+    assert "s.x now has 3 rows" in upload(*command, "--resume", error.split()[-1], files=files).out
+    assert_holds(client, f"{stream}.x", ["a"], [2], 3)
+    assert_holds(client, f"{stream}.y:20z", ["a"], [15], 2)
+    assert_holds(client, f"{stream}.::blank", ["a"], [5], 1)
+
+
+def test_too_many_groups_make_no_stream(upload, client, monkeypatch):
+    monkeypatch.setattr(grouping, "MOST_GROUPS", 1)
+    assert "more than the limit of 1 values" in upload("1.csv", "--group-by", "t").error
+    assert not client.get("/v1/streams").json()["streams"]
+
+
+def test_no_two_groups_share_a_stream():
+    groups = ["a b", "a_b", "a:20b", "a%20b", "a/b", "A b", "~", "", "::blank", "é" * 99, "é" * 98]
+    names = {send.stream_name("s", group) for group in groups}
+    assert len(names) == len(groups)
+    assert all(re.fullmatch(NAME_PATTERN, name) and len(name) <= 66 for name in names)
