@@ -19,6 +19,7 @@ from app.errors import StartupError
 from app.openapi import NPY
 from app.server import listen, make_server
 from app.settings import Settings
+from app.warmup import warm_up
 from streaming_core.arrays import Floats
 
 STREAM = "/v1/streams/demo"
@@ -162,6 +163,7 @@ def run(port: int | None, seconds: float | None) -> None:
         raise ValueError("--port must be from 0 to 65535")
     if seconds is not None and not seconds > 0:
         raise ValueError("--seconds must be more than 0")
+    warm_up()
     try:
         with (
             _stop_requests() as stops,

@@ -13,9 +13,12 @@ from app.history import keep_history
 from app.openapi import complete_document
 from app.routes import (
     batches,
+    change,
+    columns,
     dashboard,
     documentation,
     estimates,
+    findings,
     gauges,
     operations,
     periods,
@@ -56,6 +59,9 @@ def create_app(settings: Settings | None = None, sources: Sources | None = None)
     app.add_middleware(Gate, service=app.state.service)
     app.include_router(batches.router)
     app.include_router(estimates.router)
+    app.include_router(columns.router)
+    app.include_router(findings.router)
+    app.include_router(change.router)
     app.include_router(periods.router)
     app.include_router(gauges.router)
     app.include_router(streams.router)

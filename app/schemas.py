@@ -1,35 +1,54 @@
-"""The JSON that the API takes and gives."""
+"""The JSON that the API takes and gives. The command prints it too, so this loads no FastAPI."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import Response
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from app.readers import Batch
+from app.readers.batch import Batch, Unreadable
 from app.streams.schedule import DURATION, MOST_KEPT, USUALLY_KEPT
 from streaming_core import results
+from streaming_core.intake.missing import without_marks
+from streaming_core.intake.rows import Names
 from streaming_core.results import FilterSummary, Status
+from streaming_core.settings import MOST_MISSING
 
 NAMES_SHOWN, CHARACTERS_SHOWN = 20, 60  # keep a reply short, whatever the header holds
 
 Positive = Annotated[float, Meta(gt=0)]
 Seconds = Annotated[float, Meta(description="Unix time, in seconds")]
+Start = Annotated[int | None, Meta(description="Unix time at which its periods begin")]
+End = Annotated[int | None, Meta(description="Unix time at which its periods end")]
+Dead = Annotated[
+    list[str] | None, Meta(description=f"The first {NAMES_SHOWN} whose readings have stopped")
+]
 
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist())
 
 
-def json_reply(content: Any, status: int = 200) -> Response:
-    """NumPy arrays become lists, and numbers that are not finite become null."""
-    return Response(_ENCODER.encode(content), status, media_type="application/json")
+def encoded(content: Any) -> bytes:
+    """As JSON: NumPy arrays become lists, and numbers that are not finite become null."""
+    return _ENCODER.encode(content)
 
 
-def notes(batch: Batch, skipping: bool) -> dict[str, Any]:
-    """The `left_out` and `first_skipped` of a reply; finding the second takes a scan."""
-    left_out = [name[:CHARACTERS_SHOWN] for name in batch.left_out[:NAMES_SHOWN]]
+def label(names: Names, index: int) -> str:
+    """A column as a person would call it."""
+    return names[index] if names else f"column {index + 1}"
+
+
+def labels(names: Names, places: tuple[int, ...]) -> list[str] | None:
+    return [label(names, index) for index in places[:NAMES_SHOWN]] or None
+
+
+def notes(batch: Batch, missing: tuple[float, ...], skipping: bool) -> dict[str, Any]:
+    """What a reply says of the parts of a batch that were not used. `skipping` costs a scan."""
+    if skipping:
+        batch = replace(batch, rows=without_marks(batch.rows, missing))
     return {
-        "left_out": left_out or None,
+        "left_out": [name[:CHARACTERS_SHOWN] for name in batch.left_out[:NAMES_SHOWN]] or None,
         "first_skipped": batch.first_skipped if skipping else None,
+        "unreadable": batch.unreadable,
     }
 
 
@@ -63,6 +82,9 @@ class StreamSettings(Struct, forbid_unknown_fields=True):
         Annotated[list[str], Meta(min_length=1)] | None,
         Meta(description="The columns to use; null lets the first batch fix them"),
     ] = None
+    missing: Annotated[
+        list[float], Meta(max_length=MOST_MISSING, description="Values that mean no reading")
+    ] = []
     period: Annotated[
         Annotated[str, Meta(extra_json_schema={"pattern": DURATION}, examples=["1h"])] | None,
         Meta(description="Keeps the stream by periods of this length as well"),
@@ -106,30 +128,32 @@ class Written(Struct, omit_defaults=True):
     count: int
     left_out: list[str] | None = None
     first_skipped: str | None = None
+    unreadable: Unreadable | None = None
+    dead_columns: Dead = None
 
 
 class Estimate(Struct, omit_defaults=True):
     """The robust mean, and how far to trust it."""
 
-    mean: list[float] | None
+    mean: list[float | None] | None
     count: int
     skipped: int
     outlier_fraction: float
     error_bound: float | None
     status: Status
+    recent_outlier_fraction: float
+    gaussian: bool
+    dead_columns: Dead = None
     columns: tuple[str, ...] | None = None
-    start: Annotated[int | None, Meta(description="Unix time at which its periods begin")] = None
-    end: Annotated[int | None, Meta(description="Unix time at which its periods end")] = None
+    start: Start = None
+    end: End = None
 
 
 def estimate_of(estimate: results.Estimate, **replaced: Any) -> Estimate:
-    fields = {name: getattr(estimate, name, None) for name in Estimate.__struct_fields__}
-    return Estimate(**fields | replaced)  # type: ignore[arg-type]
-
-
-def estimate_reply(estimate: results.Estimate, **times: int) -> Response:
     """Both the service's reply and what `steadymean estimate --json` prints."""
-    return json_reply(estimate_of(estimate, **times))
+    fields = {name: getattr(estimate, name, None) for name in Estimate.__struct_fields__}
+    fields["dead_columns"] = labels(estimate.columns, estimate.dead_columns)
+    return Estimate(**fields | replaced)  # type: ignore[arg-type]
 
 
 class Periods(Struct):
@@ -141,12 +165,92 @@ class Periods(Struct):
 
 
 class Scores(Struct, omit_defaults=True):
-    """One of each for every row. A row with a missing value has score null and weight 0."""
+    """One of each for every row. A row with no value has score null and weight 0."""
 
     scores: list[float | None]
     weights: list[float]
     left_out: list[str] | None = None
     first_skipped: str | None = None
+    unreadable: Unreadable | None = None
+
+
+class Column(Struct):
+    """A number that is not known, or not finite, is null."""
+
+    index: int
+    name: str | None
+    mean: float | None
+    plain_mean: Annotated[float | None, Meta(description="Of all readings, outliers included")]
+    gap: Annotated[float | None, Meta(description="`plain_mean` less `mean`, over `spread`")]
+    spread: Annotated[float | None, Meta(description="The kept cells' deviation")]
+    standard_error: float | None
+    count: Annotated[int, Meta(description="The kept cells' number")]
+    missing: Annotated[float | None, Meta(description="The share of rows with no reading")]
+    dead: bool
+
+
+class Columns(Struct, omit_defaults=True):
+    """While `next` is not null, pass it as `offset` for more. `total` counts those that match."""
+
+    columns: list[Column]
+    next: int | None
+    total: int
+    start: Start = None
+    end: End = None
+
+
+class Sign(Struct):
+    """A column that sets a group apart: the group's mean and deviation, and the others' mean."""
+
+    index: int
+    name: str | None
+    value: float | None
+    spread: float | None
+    usual: float | None
+
+
+class Finding(Struct):
+    """A group that was left out, or for the kind `mode`, that stands apart but was counted in."""
+
+    text: str
+    advice: Annotated[str | None, Meta(description="The setting that would change the outcome")]
+    kind: Literal["rows", "code", "mode"]
+    share: float
+    columns: list[Sign]
+    more_columns: int
+    first_row: Annotated[int, Meta(description="From 0, among the rows that were not skipped")]
+    last_row: int
+    arriving: bool
+    shift: Annotated[float | None, Meta(description="How far it would move the mean, or does")]
+
+
+class Findings(Struct, omit_defaults=True):
+    """The weightiest first, among `count` rows."""
+
+    findings: list[Finding]
+    count: int
+    start: Start = None
+    end: End = None
+
+
+class Side(Struct, omit_defaults=True):
+    """The rows on one side of a comparison."""
+
+    stream: str
+    count: int
+    start: Start = None
+    end: End = None
+
+
+class Change(Struct):
+    """How the robust mean moved from `before` to `after`."""
+
+    distance: Annotated[float | None, Meta(description="Euclidean, in the data's own units")]
+    p_value: Annotated[float | None, Meta(description="The chance of so large a move")]
+    shifts: Annotated[list[float | None], Meta(description="Each column's, in its deviations")]
+    columns: tuple[str, ...] | None
+    before: Side
+    after: Side
 
 
 class Difference(Struct):
@@ -154,7 +258,7 @@ class Difference(Struct):
 
     index: int
     name: str | None
-    robust: float
+    robust: float | None
     plain: float | None
     spread: float | None
     gap: float | None
@@ -168,7 +272,9 @@ class Insight(Struct):
     count: int
     skipped: int
     outlier_fraction: float
+    recent_outlier_fraction: float
     error_bound: float | None
+    dead_columns: Dead
     updated: Seconds
     differences: Annotated[list[Difference], Meta(description="The largest gap first")]
     points: Annotated[

@@ -19,6 +19,7 @@ from app.errors import StartupError, log
 from app.main import create_app
 from app.settings import MIB, Settings
 from app.streams.live import Sources
+from app.warmup import warm_up
 
 GRACE = 20  # seconds that requests in flight get to finish after SIGTERM
 SWITCH_INTERVAL = 0.001  # seconds: a read waits for the GIL several times, by default 5 ms each
@@ -72,8 +73,6 @@ def make_server(settings: Settings, sources: Sources | None = None) -> uvicorn.S
 
 
 def _own_the_process() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
     sys.setswitchinterval(SWITCH_INTERVAL)
     if platform.libc_ver()[0] == "glibc":
         for option, value in ALLOCATOR.items():
@@ -88,6 +87,9 @@ def serve(host: str | None = None, port: int | None = None, data_dir: Path | Non
     """Serve until SIGINT or SIGTERM. None means the STEADYMEAN_* variable, or its default."""
     try:
         settings = _read_settings(host=host, port=port, data_dir=data_dir)
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        log.setLevel(logging.INFO)
+        warm_up()  # before the port opens, so that a server that answers is ready
         with listen(settings.host, settings.port) as listener:
             server = make_server(settings)
             _own_the_process()

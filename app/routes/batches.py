@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from app import openapi, readers, schemas
-from app.routes import service_of, statuses
+from app.routes import json_reply, service_of, statuses
 from app.routes.bodies import fingerprint, receive
 from app.routes.queries import StrictRoute, Time, unix_time
 from app.settings import Settings
@@ -45,7 +45,7 @@ async def add_points(name: str, request: Request, time: Time = None) -> Response
             batch = _read(data, request, stream, service.settings)
             written = streams.add(stream, batch, when, mark)
             service.metrics.count_rows(written)
-        return schemas.json_reply(written)
+        return json_reply(written)
 
     return await service.write(name, add, body.heavy)
 
@@ -67,6 +67,7 @@ async def score_points(name: str, request: Request) -> Response:
         with refusing(InvalidError if stream.entry.total else ConflictError):
             scores = stream.estimator.scores(batch.rows).tolist()
             weights = stream.estimator.weights(batch.rows).tolist()
-        return schemas.json_reply(schemas.Scores(scores, weights, **schemas.notes(batch, True)))
+        notes = schemas.notes(batch, stream.current.settings.missing, skipping=True)
+        return json_reply(schemas.Scores(scores, weights, **notes))
 
     return await service.read(name, score, body.heavy)

@@ -9,12 +9,13 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from app import openapi, schemas
+from app.columns import Table
 from app.history import present
-from app.routes import service_of, statuses
-from app.routes.queries import Last, StrictRoute, read_window
+from app.routes import json_reply, service_of, statuses
+from app.routes.queries import Last, StrictRoute, read_window, times_of
 from app.streams.stream import Stream
 from app.streams.windows import Window
-from streaming_core.results import Estimate, Insight
+from streaming_core.results import Estimate
 
 router = APIRouter(prefix="/v1/streams/{name}", tags=["estimates"], route_class=StrictRoute)
 
@@ -54,30 +55,19 @@ async def get_estimate(name: str, request: Request, last: Last = None) -> Respon
         if window is None:
             stream.polling.note()
         estimate = (window or stream).estimator.estimate()
-        times = {} if window is None else {"start": window.start, "end": window.end}
-        return _as_npy(estimate) if binary else schemas.estimate_reply(estimate, **times)
+        if binary:
+            return _as_npy(estimate)
+        return json_reply(schemas.estimate_of(estimate, **times_of(window)))
 
     reply = await read_window(request, name, last, view)
     reply.headers["Vary"] = "Accept"
     return reply
 
 
-def _differences(estimate: Estimate, insight: Insight, limit: int) -> list[schemas.Difference]:
-    robust, plain = estimate.mean, insight.plain_mean
-    if robust is None or plain is None:
-        return []
-    spread = np.full(len(robust), np.nan) if insight.spread is None else insight.spread
-    with np.errstate(all="ignore"):
-        # A constant column's two means differ by rounding alone, which is no gap.
-        gap = np.where(np.isclose(plain, robust, rtol=1e-13, atol=0), 0, (plain - robust) / spread)
-    names = estimate.columns
+def _differences(table: Table, limit: int) -> list[schemas.Difference]:
     return [
-        schemas.Difference(
-            index,
-            None if names is None else names[index],
-            *(float(values[index]) for values in (robust, plain, spread, gap)),
-        )
-        for index in np.argsort(-np.abs(gap), kind="stable")[:limit].tolist()
+        schemas.Difference(row.index, row.name, row.mean, row.plain_mean, row.spread, row.gap)
+        for row in table.rows(table.order("-gap")[:limit])
     ]
 
 
@@ -93,16 +83,18 @@ async def get_insight(
 
     def view(stream: Stream) -> Response:
         estimate, insight = stream.estimator.estimate(), stream.estimator.insight()
-        return schemas.json_reply(
+        return json_reply(
             schemas.Insight(
                 status=estimate.status,
                 dimension=stream.entry.dimension,
                 count=estimate.count,
                 skipped=estimate.skipped,
                 outlier_fraction=estimate.outlier_fraction,
+                recent_outlier_fraction=estimate.recent_outlier_fraction,
                 error_bound=estimate.error_bound,
+                dead_columns=schemas.labels(estimate.columns, estimate.dead_columns),
                 updated=stream.entry.updated,
-                differences=_differences(estimate, insight, limit),
+                differences=_differences(Table(stream.estimator), limit),
                 points=insight.points.tolist(),
                 weights=insight.weights.tolist(),
             )
@@ -121,6 +113,6 @@ async def get_history(name: str, request: Request) -> Response:
     def view(stream: Stream) -> Response:
         past = [m for m in service.store.history(stream.entry) if m.time < stream.entry.updated]
         moments = [*past, present(stream)] if stream.entry.total else []
-        return schemas.json_reply(schemas.History([schemas.HistoryPoint(*m) for m in moments]))
+        return json_reply(schemas.History([schemas.HistoryPoint(*m) for m in moments]))
 
     return await service.read(name, view)

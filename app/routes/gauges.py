@@ -1,5 +1,6 @@
 """One stream's estimate as Prometheus metrics."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
@@ -32,9 +33,9 @@ class _Gauges(Collector):
         means = [] if estimate.mean is None else estimate.mean.tolist()
         family = self._family("mean", "The robust mean of a column.", "column")
         for index, mean in enumerate(means):
-            family.add_metric(
-                [stream, estimate.columns[index] if estimate.columns else str(index)], mean
-            )
+            if not math.isnan(mean):
+                column = estimate.columns[index] if estimate.columns else str(index)
+                family.add_metric([stream, column], mean)
         yield family
         family = self._family("status", "1 for the present status, 0 for the others.", "status")
         for status in get_args(Status):
@@ -46,6 +47,12 @@ class _Gauges(Collector):
                 "The share of rows that was discounted.",
                 estimate.outlier_fraction,
             ),
+            (
+                "recent_outlier_fraction",
+                "The same share, of the newest rows.",
+                estimate.recent_outlier_fraction,
+            ),
+            ("dead_columns", "Columns whose readings have stopped.", len(estimate.dead_columns)),
             ("error_bound", "The 95% radius around the mean.", estimate.error_bound),
             ("rows", "Rows taken in.", estimate.count),
             ("rows_skipped", "Rows left out.", estimate.skipped),

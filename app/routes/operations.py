@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from app import openapi, schemas
-from app.routes import service_of, statuses
+from app.routes import json_reply, service_of, statuses
 
 router = APIRouter(tags=["operations"])
 
@@ -16,7 +16,7 @@ router = APIRouter(tags=["operations"])
 )
 async def health() -> Response:
     """Answers while the server does. It needs no token."""
-    return schemas.json_reply(schemas.Health("ok"))
+    return json_reply(schemas.Health("ok"))
 
 
 @router.get(

@@ -70,13 +70,22 @@ def unix_time(text: str | None) -> float | None:
 
 
 async def read_window(
-    request: Request, name: str, last: str | None, view: Callable[[Stream, Window | None], T]
+    request: Request,
+    name: str,
+    last: str | None,
+    view: Callable[[Stream, Window | None], T],
+    heavy: bool = False,
 ) -> T:
     """Look at a stream, and at the window that `?last=` asks for if it is given."""
     service = service_of(request)
     if last is None:
-        return await service.read(name, lambda stream: view(stream, None))
+        return await service.read(name, lambda stream: view(stream, None), heavy)
     span = seconds(last, "last")
     return await service.read(
         name, lambda stream: view(stream, service.streams.window(stream, span)), heavy=True
     )
+
+
+def times_of(window: Window | None) -> dict[str, int]:
+    """The `start` and `end` of a reply, if it is about a window."""
+    return {} if window is None else {"start": window.start, "end": window.end}

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from app import openapi, schemas
-from app.routes import service_of, statuses
+from app.routes import json_reply, service_of, statuses
 from app.routes.bodies import Body, fingerprint, receive
 from app.routes.queries import StrictRoute, Time, unix_time
 from app.routes.streams import create_and_describe
@@ -67,6 +67,6 @@ async def merge_snapshot(name: str, request: Request, time: Time = None) -> Resp
         mark = fingerprint(request, "merge", when, data)
         if (written := streams.earlier_reply(stream, mark)) is None:
             written = streams.merge(stream, _parse(data, service.settings), when, mark)
-        return schemas.json_reply(written)
+        return json_reply(written)
 
     return await service.write(name, merge, body.heavy)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from app import openapi, schemas
-from app.routes import service_of, statuses
+from app.routes import json_reply, service_of, statuses
 from app.routes.bodies import receive
 from app.routes.queries import StrictRoute
 from app.streams.estimators import settings_of
@@ -33,7 +33,7 @@ def describe(stream: Stream, status: int = 200) -> Response:
         memory_bytes=stream.measure(),
         **vars(learned),
     )
-    return schemas.json_reply(description, status)
+    return json_reply(description, status)
 
 
 def create_and_describe(
@@ -95,15 +95,16 @@ async def list_streams(
     request: Request,
     after: Annotated[str, Query(description="The last page's `next`")] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    search: Annotated[str, Query(description="Any part of the name, in any case")] = "",
 ) -> Response:
     """A page of streams, in order of name."""
     service = service_of(request)
 
     def page() -> Response:
-        found = service.store.entries(after, limit + 1)
+        found = service.store.entries(after, limit + 1, search)
         streams = [schemas.Summary(*entry[1:]) for entry in found[:limit]]
         following = streams[-1].name if len(found) > limit else None
-        return schemas.json_reply(schemas.Page(streams, following, service.store.stream_count))
+        return json_reply(schemas.Page(streams, following, service.store.stream_count))
 
     return await service.run(page)
 
@@ -129,7 +130,7 @@ async def create_stream(name: str, request: Request) -> Response:
         estimator = service.streams.new_estimator(**settings)
         if (stream := service.streams.find(name)) is None:
             return create_and_describe(service.streams, name, estimator, schedule)
-        _check_same(settings, schedule, stream)
+        _check_same(settings_of(estimator) | {"seed": settings["seed"]}, schedule, stream)
         return service.streams.look(stream, describe)
 
     return await service.write(name, create, body.heavy)

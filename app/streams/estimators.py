@@ -19,6 +19,7 @@ def settings_of(estimator: StreamingMean) -> dict[str, Any]:
         "scale": None if given.scale is None else given.scale.tolist(),
         "half_life": given.half_life,
         "columns": None if columns is None else list(columns),
+        "missing": list(given.missing),
     }
 
 

@@ -16,11 +16,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
 
 from app.errors import log
 from app.readers import Batch
 from app.readers.choice import MAX_NAME_CHARACTERS
-from app.schemas import Written, notes
+from app.schemas import Written, labels, notes
 from app.settings import Settings
 from app.streams.cache import Cache
 from app.streams.errors import ConflictError, InvalidError, UnknownError, refusing
@@ -32,6 +33,7 @@ from app.streams.stream import OVERHEAD, Stream
 from app.streams.windows import Window, periods_of
 from streaming_core import StreamingMean
 from streaming_core.arrays import Floats
+from streaming_core.intake.missing import without_marks
 
 T = TypeVar("T")
 
@@ -39,6 +41,7 @@ NAME_PATTERN = "^[A-Za-z0-9_][A-Za-z0-9_.:-]*$"  # needs no escaping in a URL, l
 MOST_ROWS = 2**53  # JSON readers hold no larger count exactly; only a false snapshot claims one
 SHORTEST_LOG = 128 * 1024  # bytes: a small stream need not be saved whole at every write
 LARGE_BATCH = 0.25  # of the state: a smaller batch costs far less to take in than an estimate does
+LAST_ROWS = 32  # of a batch: a column with a reading among them is not dead
 CLOCK_SKEW = 300  # seconds that a sender may be ahead; later periods would push out the real ones
 
 
@@ -56,6 +59,16 @@ def _receipt(fingerprint: Fingerprint | None, written: Written) -> Receipt | Non
 def _added(before: Stream, after: Stream, **remarks: Any) -> Written:
     old, new = before.entry, after.entry
     return Written(new.total - old.total, new.skipped - old.skipped, new.total, **remarks)
+
+
+def _dead(stream: Stream, rows: Floats) -> list[str] | None:
+    """Only the whole stream knows what a column once held, and with periods that takes a merge."""
+    last = without_marks(rows[-LAST_ROWS:], stream.current.settings.missing)
+    if np.isfinite(last).any(axis=0).all():
+        return None
+    places = stream.estimator.dead_columns
+    stream.merges.measure()
+    return labels(stream.current.columns, places)
 
 
 class Streams:
@@ -135,7 +148,8 @@ class Streams:
         if stream.periods and stream.periods.earlier.count and current.columns != before.columns:
             raise InvalidError("the stream's earlier periods have no column names; send none")
         after = self._advanced(stream, current)
-        written = _added(stream, after, **notes(batch, current.skipped > before.skipped))
+        remarks = notes(batch, current.settings.missing, current.skipped > before.skipped)
+        written = _added(stream, after, dead_columns=_dead(after, batch.rows), **remarks)
         size, state = batch.rows.nbytes, max(stream.current_bytes, SHORTEST_LOG)
         if stream.polling.is_active() and size >= LARGE_BATCH * state:
             after.estimator.estimate()  # kept, so that pollers get it fresh without waiting

@@ -147,9 +147,12 @@ class Store:
         found = self._rows("SELECT * FROM streams WHERE name = ?", name)
         return Entry(*found[0]) if found else None
 
-    def entries(self, after: str, limit: int) -> list[Entry]:
+    def entries(self, after: str, limit: int, search: str = "") -> list[Entry]:
         found = self._rows(
-            "SELECT * FROM streams WHERE name > ? ORDER BY name LIMIT ?", after, limit
+            "SELECT * FROM streams WHERE name > ? AND instr(lower(name), ?) ORDER BY name LIMIT ?",
+            after,
+            search.lower(),
+            limit,
         )
         return [Entry(*row) for row in found]
 

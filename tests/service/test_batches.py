@@ -48,7 +48,8 @@ def test_the_estimate_is_the_librarys_and_outliers_have_not_moved_it(client, str
         reply = client.post(f"{stream}/points", **body)
         assert reply.json() == {"accepted": 1000, "skipped": 0, "count": 1000 * (index + 1)}
     found, expected = client.get(f"{stream}/estimate").json(), vars(twin.estimate())
-    assert found | {"columns": None} == expected | {"mean": expected["mean"].tolist()}
+    assert found.items() <= (expected | {"mean": expected["mean"].tolist()}).items()
+    assert set(expected) - set(found) == {"columns", "dead_columns", "spread", "counts"}
     assert np.linalg.norm(found["mean"]) < 0.2 < 5 < np.linalg.norm(rows.mean(axis=0))
     binary = client.get(f"{stream}/estimate", headers={"Accept": NPY})
     assert np.load(io.BytesIO(binary.content)).tolist() == found["mean"]
@@ -110,7 +111,8 @@ def test_a_row_with_no_value_is_skipped_and_named(client, stream, missing):
 
 def test_extreme_numbers_can_be_read_back(client, stream):
     client.post(f"{stream}/points", json=[[1.7e308, -1.7e308], [1, 5e-324], [1.7e308, 0]] * 4)
-    for view in ("", "/estimate", "/insight", "/history", "/snapshot"):
+    views = "estimate", "insight", "history", "snapshot", "findings", "metrics", "change?against=s"
+    for view in ("", "/columns?sort=gap&format=csv", *(f"/{view}" for view in views)):
         assert client.get(stream + view).status_code == 200
     assert client.post(f"{stream}/scores", json=[[-1.7e308, 1.7e308]]).json()["scores"][0] > 0
 
@@ -120,10 +122,11 @@ def test_columns_are_matched_by_name(client, stream):
     assert first.json()["left_out"] == ["host"]
     client.post(f"{stream}/points", json=[{"b": 100, "a": 1}])
     client.post(f"{stream}/points", content="b;a\n100;1\n", headers={"Content-Type": "text/csv"})
-    for row, fault in [({"a": 1}, "'b'"), ({"a": 1, "b": 2, "c": 3}, "unknown column 'c'")]:
-        assert fault in client.post(f"{stream}/points", json=[row]).json()["detail"]
+    client.post(f"{stream}/points", json=[{"a": 1}])
+    refused = client.post(f"{stream}/points", json=[{"a": 1, "b": 2, "c": 3}])
+    assert "unknown column 'c'" in refused.json()["detail"]
     found = client.get(f"{stream}/estimate").json()
-    assert (found["columns"], found["mean"], found["count"]) == (["a", "b"], [1, 100], 3)
+    assert (found["columns"], found["mean"], found["count"]) == (["a", "b"], [1, 100], 4)
 
 
 def test_the_columns_setting_passes_over_a_blank_column(client, stream):
@@ -176,11 +179,12 @@ def test_gzip(client, stream, encoding, body, status):
 
 def test_scores_rank_rows_without_taking_them_in(client, stream):
     client.post(f"{stream}/points", **npy(poisoned(6000, 4)))
-    reply = client.post(f"{stream}/scores", json=[[0] * 4, [100] * 4, [0, 0, None, 0]]).json()
-    usual, far, missing = reply["scores"]
-    assert usual < far
-    assert missing is None
-    assert reply["weights"] == pytest.approx([1, 0, 0], abs=0.01)
+    rows = [[0] * 4, [100] * 4, [0, 0, None, 0], [None] * 4]
+    reply = client.post(f"{stream}/scores", json=rows).json()
+    usual, far, holed, blank = reply["scores"]
+    assert max(usual, holed) < far
+    assert blank is None
+    assert reply["weights"] == pytest.approx([1, 0, 1, 0], abs=0.01)
     assert client.get(stream).json()["count"] == 6000
 
 

@@ -27,6 +27,11 @@ def examples(page):
     return [found for block in blocks for found in COMMAND.findall(block.replace("\\\n", ""))]
 
 
+def parsed(reply):
+    """A float's last digits depend on the order in which the processor adds."""
+    return json.loads(reply, parse_float=lambda text: round(float(text), 9))
+
+
 PAGES = [p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(p)]
 
 
@@ -54,7 +59,7 @@ def test_the_curl_lines_work(page, start, tmp_path_factory):
         )
         assert run.returncode == 0, f"{command}\n{run.stderr.decode()}"
         if reply and "..." not in reply:
-            assert json.loads(run.stdout) == json.loads(reply), command
+            assert parsed(run.stdout) == parsed(reply), command
 
 
 def test_no_curl_line_is_passed_over():

@@ -1,6 +1,9 @@
 """A stream's own metrics."""
 
+import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
+
+from tests.live import npy
 
 
 def scrape(client, path):
@@ -30,3 +33,13 @@ def test_an_empty_window_has_no_mean_and_unnamed_columns_are_numbered(client, st
     recent = scrape(client, f"{stream}/metrics?last=1h")
     assert recent["status", "empty"] == 1
     assert not {"mean", "error_bound"} & {key[0] for key in recent}
+
+
+def test_recent_outliers_and_dead_columns_show_and_an_unread_column_has_no_mean(client, stream):
+    rows = np.random.default_rng(0).normal(size=(50_000, 3))
+    rows[-2000::3, 0], rows[-500:, 1], rows[:, 2] = -999, np.nan, np.nan
+    client.post(f"{stream}/points", **npy(rows))
+    found = scrape(client, f"{stream}/metrics")
+    assert found["outlier_fraction",] < 0.02 < 0.2 < found["recent_outlier_fraction",]
+    assert found["dead_columns",] == 1
+    assert [key[1] for key in found if key[0] == "mean"] == ["0", "1"]

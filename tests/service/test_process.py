@@ -1,6 +1,7 @@
 """The server as a process: starting, stopping, crashing."""
 
 import itertools
+import os
 import socket
 import sqlite3
 import sys
@@ -21,7 +22,7 @@ from streaming_core import StreamingMean
 from tests.live import LiveServer, npy
 from tests.service.data import mean_of, poisoned
 
-KILLS = 20
+KILLS = int(os.environ.get("KILLS", 5))  # each costs a start; ask for hundreds before a release
 POINTS = "/v1/streams/s/points"
 
 

@@ -14,7 +14,7 @@ def test_a_stream_is_made_with_its_settings(client, stream):
     assert described == made.json()
     assert client.put(stream, json=settings).status_code == 200
     del settings["seed"]
-    assert described["settings"] == settings | {"period": None, "periods_kept": None}
+    assert described["settings"] == settings | {"missing": [], "period": None, "periods_kept": None}
     assert client.put(stream, json=described["settings"]).status_code == 200
     assert (described["name"], described["dimension"], described["count"]) == ("s", 2, 0)
 
@@ -146,3 +146,12 @@ def test_a_deleted_stream_starts_afresh(client, stream):
         assert client.get(stream + view).json() == {"detail": "no stream is named 's'"}
     assert client.delete(stream).status_code == 404
     assert client.post(f"{stream}/points", json=[[5]], headers=key).json()["count"] == 1
+
+
+def test_the_list_is_searched_by_any_part_of_a_name_in_any_case(client, stream):
+    for name in ("eu.Tenant_1", "eu.tenant-2", "us.tenant_3"):
+        client.put(f"/v1/streams/{name}")
+    first = client.get("/v1/streams?search=TENANT_&limit=1").json()
+    rest = client.get(f"/v1/streams?search=TENANT_&after={first['next']}").json()
+    found = [entry["name"] for entry in first["streams"] + rest["streams"]]
+    assert found == ["eu.Tenant_1", "us.tenant_3"]

@@ -49,6 +49,18 @@ def test_a_version_1_database_opens(start, tmp_path):
     assert client.post(**retry["request"]).json() == retry["reply"]
 
 
+def test_a_version_2_database_opens_with_its_periods(start, tmp_path):
+    frozen, client, path = thaw("database-v2", tmp_path), start(), "/v1/streams/hourly"
+    assert client.put(path, json=frozen["settings"]).status_code == 200
+    assert_holds(client, frozen["streams"])
+    periods = client.get(f"{path}/periods").json()["periods"]
+    for found, expected in zip(periods, frozen["periods"], strict=True):
+        assert all(found[field] == expected[field] for field in ("start", "count", "skipped"))
+        assert found["mean"] == pytest.approx(expected["mean"], abs=0.05)
+    client.post(f"{path}/points", json=[[1, -200, 3]]).raise_for_status()
+    assert client.get(f"{path}/estimate?last=1h").json()["mean"] == [1, None, 3]
+
+
 def test_logged_blank_cells_replay_to_the_counts_that_were_acknowledged(start, tmp_path):
     streams, client = thaw("database-v1-blanks", tmp_path), start()
     assert_holds(client, streams)
