@@ -38,6 +38,11 @@ class Grouping:
                 f"the column of --group-by has more than the limit of {MOST_GROUPS:,} values, "
                 f"such as {shown(values[-1])}; group by another column, or split the file"
             )
+        if spoilt := [value for value in values if "\N{REPLACEMENT CHARACTER}" in value]:
+            raise ValueError(
+                f"the value {shown(spoilt[0])} of --group-by has lost letters, so groups could be "
+                "mixed up; save the file as UTF-8"
+            )
         if len(longest := max(values, key=len, default="")) > LONGEST_VALUE:
             raise ValueError(
                 f"the value {shown(longest)} of --group-by is over {LONGEST_VALUE} characters"

@@ -1,6 +1,7 @@
 """The values of the column that rows are grouped by. They are text, whatever they look like."""
 
 import json
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,13 +20,17 @@ class Groups:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> Self:
-        """Outer spaces make no group of their own."""
+        """Values that differ only in their spaces or their Unicode form are one."""
         numbers: dict[str, int] = {}
-        code = {c: numbers.setdefault(c.strip(), len(numbers)) for c in dict.fromkeys(cells)}
+        code = {c: numbers.setdefault(_tidy(c), len(numbers)) for c in dict.fromkeys(cells)}
         return cls(list(numbers), np.fromiter(map(code.__getitem__, cells), np.int64, len(cells)))
 
     def first(self, count: int) -> "Groups":
         return Groups(self.values, self.codes[:count])
+
+
+def _tidy(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def label(value: Any) -> str:
@@ -40,4 +45,4 @@ def label(value: Any) -> str:
         return json.dumps(value)
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    return str(value).encode(errors="replace").decode()
+    return str(value).encode(errors="backslashreplace").decode()

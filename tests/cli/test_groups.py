@@ -40,3 +40,14 @@ def test_limits(run, monkeypatch, module, limit, cause):
     result = run("estimate", "t.csv", "--group-by", "host", files={"t.csv": FLEET})
     assert cause in result.error
     assert not result.out
+
+
+def test_values_that_look_alike_are_one_group(run):
+    table = "site,a\nZ\u00fc 1,1\nZu\u0308\u00a01,3\n Z\u00fc  1 ,5\n"
+    out = run("estimate", "t.csv", "--group-by", "site", "--json", files={"t.csv": table}).out
+    assert json.loads(out)["groups"]["Z\u00fc 1"]["mean"] == [3]
+
+
+def test_values_with_lost_letters_are_not_taken_for_one(run, tmp_path):
+    (tmp_path / "t.csv").write_bytes("site,a\nMünster,1\nMänster,3\n".encode("cp1252"))
+    assert "save the file as UTF-8" in run("estimate", "t.csv", "--group-by", "site").error
