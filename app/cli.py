@@ -14,6 +14,8 @@ from app.commands.output import printable
 from app.options import CSV_OPTIONS, FORMATS
 
 INTERRUPTED = 130  # what shells report for Ctrl-C
+STREAMING = ("estimate", "score", "compare")
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 FILE_HELP = (
     "CSV, TSV, JSON, NDJSON, .npy, .npz, Arrow or Parquet, gzipped or not; - is standard input"
 )
@@ -37,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _dispatch(arguments: argparse.Namespace) -> None:
+    if arguments.command in STREAMING:  # idle BLAS threads would spin on the cores that read
+        os.environ.update(ONE_BLAS_THREAD)
     if arguments.command == "demo":
         importlib.import_module("app.demo").run(arguments.port, arguments.seconds)
     else:

@@ -75,7 +75,8 @@ def _is_scattered(sign: Sign) -> bool:
 def _told(sign: Sign) -> str:
     value, usual = _told_apart(sign.value, sign.usual)
     if _is_scattered(sign):
-        return f"{_name(sign)} varies by {sign.spread:.3g} (usually near {sign.usual:.{FIGURES}g})"
+        spread, usual = _rounded(sign.spread, 2), _rounded(sign.usual, FIGURES)
+        return f"{_name(sign)} varies by {spread} (usually near {usual})"
     about = f"about {value}" if sign.spread else value
     return f"{_name(sign)} is {about}" + ("" if math.isnan(sign.usual) else f" (usually {usual})")
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pydantic
+from threadpoolctl import threadpool_limits
 
 from app import cli
 from app.readers import read_body
@@ -34,6 +36,9 @@ PEAK = (
     "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
+ENVIRONMENT = dict(os.environ)  # before the command, run in this process, adds to it
+GROUPS = 100
+PANDAS_GROUPS = "import pandas, sys; print(pandas.read_csv(sys.argv[1]).groupby('host').mean())"
 PANDAS_SCRIPT = "import pandas, sys; print(pandas.read_csv(sys.argv[1]).mean(numeric_only=True))"
 LONGER = 10  # times the rows, for a file on which starting up counts for little
 PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -56,6 +61,7 @@ def compare(case: str, ours: Job, peer_name: str, peer: Job, turns: int = 2) -> 
     return f"| {case} | {best[0]:,.0f} | {peer_name} | {best[1]:,.0f} | {best[0] / best[1]:.2f} |"
 
 
+@threadpool_limits.wrap(1)  # the command sets this only where NumPy is not loaded yet
 def estimate(path: Path) -> None:
     with contextlib.redirect_stdout(io.StringIO()):
         cli.main(["estimate", str(path)])
@@ -66,6 +72,7 @@ def read(path: Path) -> None:
         pass
 
 
+@threadpool_limits.wrap(1)
 def in_memory(rows: Any) -> None:
     stream = StreamingMean()
     stream.update(rows)
@@ -76,11 +83,11 @@ def pandas_mean(path: Path) -> object:
     return pd.read_csv(path).mean(numeric_only=True)
 
 
-def whole_commands(case: str, path: Path) -> str:
+def whole_commands(case: str, path: Path, *options: str, script: str = PANDAS_SCRIPT) -> str:
     """From the start of Python to its exit."""
-    run = partial(subprocess.run, check=True, capture_output=True)
-    ours = partial(run, [*COMMAND, "estimate", path])
-    peer = partial(run, [sys.executable, "-c", PANDAS_SCRIPT, path])
+    run = partial(subprocess.run, check=True, capture_output=True, env=ENVIRONMENT)
+    ours = partial(run, [*COMMAND, "estimate", path, *options])
+    peer = partial(run, [sys.executable, "-c", script, path])
     size = f"{path.stat().st_size / 1e6:.0f} MB"
     return compare(f"the whole command, CSV {case}, {size}", ours, "a pandas script", peer)
 
@@ -108,6 +115,9 @@ def tables(folder: Path, rng: np.random.Generator) -> Iterator[str]:
         yield whole_commands(case, path)
         pl.concat([frame] * LONGER).write_csv(path)
         yield whole_commands(f"{LONGER} times as long", path)
+    hosts = pl.Series("host", [f"web-{at % GROUPS}" for at in range(len(narrow))])
+    pl.concat([narrow.with_columns(hosts)] * LONGER).write_csv(path)
+    yield whole_commands(f"in {GROUPS} groups", path, "--group-by=host", script=PANDAS_GROUPS)
 
 
 def other_formats(folder: Path, rng: np.random.Generator) -> Iterator[str]:

@@ -54,8 +54,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _reports(fitting: Fitting) -> Iterator[Report]:
-    for group, held in fitting.streams.items():
-        stream = held.copy()  # so that what the findings take is let go, group by group
+    for group in list(fitting.streams):
+        stream = fitting.streams.pop(group)  # so that what its findings take is let go
         findings = stream.findings()  # first, as the estimate comes with them
         yield Report(group, stream.estimate(), findings)
 

@@ -21,7 +21,7 @@ from streaming_core.intake.rows import Names
 
 PROGRESS_DELAY = 0.5  # seconds; a quick run shows no bar
 NAMES_SHOWN = 20
-AHEAD_BYTES = 2**26  # of rows: reading goes on while the estimator loads its compiled code
+AHEAD_BYTES = 2**27  # of rows: reading goes on while the estimator loads its compiled code
 USUAL_BATCH_BYTES = 2**22  # a small batch may be followed by such ones
 
 

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import numpy as np
@@ -25,3 +26,9 @@ def test_reading_runs_ahead_as_far_as_memory_allows(batches_that_fit, ahead):
     batches.close()
     assert len(read) == 1 + ahead
     assert [batch.start for _, batch in inputs._read_ahead(found())] == list(range(20))
+
+
+def test_blas_is_told_to_leave_the_cores_to_the_reader(run, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "8")
+    run("estimate", "absent.csv")
+    assert os.environ["OPENBLAS_NUM_THREADS"] == "1"
