@@ -20,15 +20,20 @@ export function table(headings, rows) {
   return html("table", {}, html("thead", {}, head), html("tbody", {}, body));
 }
 
-/** Give `parent` these children, changing only what differs: focus and selection outlive a poll. */
+/**
+ * Give `parent` these children, changing only what differs: focus and selection outlive a poll.
+ * A child with an id stays with its id, wherever others come and go around it.
+ */
 export function fill(parent, ...children) {
   const wanted = children.flat().map((child) => (child instanceof Node ? child : new Text(child)));
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  const ids = new Set(wanted.map((node) => node.id));
+  for (const old of [...parent.children]) if (old.id && !ids.has(old.id)) old.remove();
   wanted.forEach((node, index) => {
     const old = parent.childNodes[index];
-    if (!old) parent.append(node);
+    if (!old || (old.id || "") !== (node.id || "")) parent.insertBefore(node, old ?? null);
     else if (!old.isEqualNode(node)) patch(old, node);
   });
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }
 
 function patch(old, node) {

@@ -1,17 +1,19 @@
 // Decides what to ask the service, and which view to show. The URL's fragment names the stream.
 
 import { ApiError, curlLine, findStream, readStream, token } from "./api.js";
-import { COLUMNS_SHOWN } from "./differences.js";
+import { chosenColumn, columnQuery, onColumns, readPageOfColumns, resetColumns } from "./columns.js";
+import { setConnection, watchConnection } from "./connection.js";
 import { byId, fill, html } from "./dom.js";
-import { drawList, onTurn, readPage } from "./list.js";
+import { drawList, pager, readPage } from "./list.js";
+import { extended } from "./periods.js";
 import { poll } from "./poller.js";
 import { RateMeter } from "./rate.js";
-import { drawStream, exampleRows } from "./stream.js";
+import { drawStream } from "./stream.js";
 
 const SCREENS = ["login", "welcome", "workspace"];
 const PANES = ["message", "stream"];
 
-let shown = null; // the stream last drawn: { summary, details, meter }
+let shown = null; // the stream last drawn: its summary, and all that was read of it
 
 const chosenName = () => location.hash.slice(1).replace(/%3A/gi, ":");
 
@@ -24,14 +26,6 @@ function say(title, text) {
   reveal(PANES, "message");
 }
 
-function setConnection(text, trouble = "") {
-  fill(byId("connection"), text);
-  fill(byId("trouble"), trouble);
-  byId("trouble").hidden = !trouble;
-  byId("forget").hidden = !token.get();
-  document.body.dataset.connection = text;
-}
-
 function sayMissing(name) {
   if (shown?.summary.name === name) {
     say("This stream was deleted", `“${name}” is gone. If it is made again, it will appear here.`);
@@ -40,27 +34,37 @@ function sayMissing(name) {
   }
 }
 
-/** Estimates are asked for only when the stream has changed: an idle one costs a list lookup. */
+/** Only what has changed is asked for again: an idle stream costs a list lookup. */
 async function follow(summary) {
+  const { name } = summary;
   const same = (...fields) => fields.every((field) => shown?.summary[field] === summary[field]);
-  if (!same("name") && shown) say(summary.name, "Loading…");
-  if (!same("name", "created", "updated", "count")) {
-    const details = await readStream(summary.name, COLUMNS_SHOWN);
-    const meter = same("name", "created") ? shown.meter : new RateMeter(details.history);
-    shown = { summary, details, meter };
+  if (!same("name") && shown) say(name, "Loading…");
+  const known = same("name", "created");
+  const written = !known || !same("updated", "count");
+  if (!known) resetColumns();
+  const view = { ...(known && shown), summary, query: columnQuery() };
+  if (written) Object.assign(view, await readStream(name));
+  if (written || JSON.stringify(view.query) !== JSON.stringify(shown.query)) {
+    view.table = await readPageOfColumns(name, view.query);
   }
-  shown.meter.note(shown.details.description.count);
+  view.meter ??= new RateMeter(view.history);
+  view.meter.note(view.description.count);
+  shown = view;
   reveal(PANES, "stream");
-  drawStream(shown.details, shown.meter.rate);
+  drawStream(view);
+  const { periods_kept: kept } = view.description.settings;
+  const behind = written || view.series?.index !== chosenColumn() || view.series.next !== null;
+  if (kept && view.insight.count && behind) {
+    view.series = await extended(view.series, name, chosenColumn(), kept); // slow, and so last
+    drawStream(view);
+  }
 }
 
-async function showStream(name, page) {
-  const summary = page.streams.find((stream) => stream.name === name) ?? (await findStream(name));
-  if (!summary) return sayMissing(name);
+async function showStream(summary) {
   try {
     await follow(summary);
   } catch (error) {
-    if (error.status === 404) sayMissing(name);
+    if (error.status === 404) sayMissing(summary.name);
     else if (error.status >= 500) say("This stream cannot be read now", error.message);
     else throw error;
   }
@@ -73,17 +77,22 @@ async function update() {
   }
   const name = chosenName();
   document.title = name ? `${name} · steadymean` : "steadymean";
-  if (!page.total && shown?.summary.name !== name) {
-    fill(byId("first-rows"), curlLine("first", exampleRows(3)));
-    history.replaceState(null, "", location.pathname);
+  if (!page.total && !name) {
+    fill(byId("first-rows"), curlLine("example", "application/json", "-d '[[1, 20], [2, 21]]'"));
     return reveal(SCREENS, "welcome");
   }
+  const summary = page.streams.find((stream) => stream.name === name) ?? (await findStream(name));
   reveal(SCREENS, "workspace");
-  drawList(page, name);
-  await showStream(name, page);
+  drawList(page, summary);
+  await (summary ? showStream(summary) : sayMissing(name));
 }
 
-function askForToken() {
+function onFailure(error) {
+  if (!(error instanceof ApiError)) throw error;
+  if (error.status !== 401) {
+    const cause = error.status ? `refused a request: ${error.message}` : "cannot be reached";
+    return setConnection("Offline", cause);
+  }
   byId("refused").hidden = !token.get();
   token.forget();
   reveal(SCREENS, "login");
@@ -91,25 +100,17 @@ function askForToken() {
   setConnection("Locked");
 }
 
+const isLocked = () => !byId("login").hidden && !token.get();
+
 async function refresh() {
-  if (!byId("login").hidden && !token.get()) return false;
-  try {
-    await update();
-    setConnection("Live");
-  } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
-    if (error.status === 401) {
-      askForToken();
-      return false;
-    }
-    const cause = error.status ? `refused a request: ${error.message}` : "cannot be reached";
-    setConnection("Offline", `The service ${cause}. Nothing here is up to date. Trying again…`);
-  }
-  return true;
+  if (!isLocked()) await update().then(() => setConnection("Live"), onFailure);
+  return !isLocked();
 }
 
 const refreshNow = poll(refresh);
-onTurn(refreshNow);
+watchConnection(refreshNow);
+pager.listen(refreshNow);
+onColumns(refreshNow, () => shown.summary.name, onFailure);
 addEventListener("hashchange", refreshNow);
 
 byId("login").addEventListener("submit", (event) => {
@@ -125,5 +126,5 @@ byId("forget").addEventListener("click", () => {
 });
 
 addEventListener("resize", () => {
-  if (shown && byId("stream").offsetParent) drawStream(shown.details, shown.meter.rate);
+  if (shown && byId("stream").offsetParent) drawStream(shown);
 });

@@ -2,20 +2,21 @@
 
 import { svg } from "./dom.js";
 
-const MARGIN = { top: 10, right: 18, bottom: 40 };
+const MARGIN = { top: 16, right: 8, bottom: 24 };
+const TITLE_HEIGHT = 16;
 const CHARACTER_WIDTH = 7; // pixels, at the size of the ticks' labels
 const LEAST_LEFT_MARGIN = 30;
 const LEAST_STEP = 1e-300; // powers of ten lose their digits not far below
 
 export function linear(low, high, tickCount, leastStep = LEAST_STEP) {
-  const rough = Math.max((high - low) / tickCount, leastStep);
+  const rough = Math.max(high / tickCount - low / tickCount, leastStep);
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * [1, 2, 5, 10].find((factor) => factor >= rough / decade - 1e-9);
-  const ticks = [];
-  for (let index = Math.ceil(low / step); index <= high / step + 1e-9; index++) {
-    ticks.push(index * step || 0);
-  }
-  return { ticks, share: (value) => (value - low) / (high - low) };
+  // In halves, since the whole range may be past the largest number.
+  const share = (value) => (value / 2 - low / 2) / (high / 2 - low / 2 || 1);
+  const first = Math.ceil(low / step);
+  const ticks = Array.from({ length: tickCount + 1 }, (_, count) => (first + count) * step || 0);
+  return { ticks: ticks.filter((tick) => share(tick) <= 1 + 1e-9), share };
 }
 
 export function logarithmic(low, high, tickCount) {
@@ -26,12 +27,16 @@ export function logarithmic(low, high, tickCount) {
   };
 }
 
-/** `x` and `y` are scales with a `format`. `draw(across, up)` turns values into marks. */
-export function plot({ width, height, x, y, xTitle, label }, draw) {
+/** `x` and `y` are scales with a `format`. `draw(across, up, edges)` turns values into marks. */
+export function plot({ width, height, x, y, xTitle = "", label }, draw) {
   const longest = Math.max(0, ...y.ticks.map((tick) => y.format(tick).length));
-  const left = Math.max(LEAST_LEFT_MARGIN, 10 + CHARACTER_WIDTH * longest);
-  const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
+  const left = Math.max(LEAST_LEFT_MARGIN, 16 + CHARACTER_WIDTH * longest);
+  const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom - (xTitle ? TITLE_HEIGHT : 0)];
   const across = (value) => left + x.share(value) * (right - left);
+  const centred = (middle, y, text) => {
+    const half = (CHARACTER_WIDTH * text.length) / 2;
+    return svg("text", { x: Math.max(half, Math.min(middle, width - half)), y }, text);
+  };
   const up = (value) => bottom - y.share(value) * (bottom - MARGIN.top);
   const axes = [
     ...y.ticks.flatMap((tick) => [
@@ -40,11 +45,11 @@ export function plot({ width, height, x, y, xTitle, label }, draw) {
     ]),
     ...x.ticks.flatMap((tick) => [
       svg("line", { class: "axis", x1: across(tick), x2: across(tick), y1: bottom, y2: bottom + 4 }),
-      svg("text", { x: across(tick), y: bottom + 18 }, x.format(tick)),
+      centred(across(tick), bottom + 18, x.format(tick)),
     ]),
     svg("line", { class: "axis", x1: left, x2: right, y1: bottom, y2: bottom }),
-    svg("text", { x: (left + right) / 2, y: height - 4 }, xTitle),
+    centred((left + right) / 2, height - 4, xTitle),
   ];
   const attributes = { width, height, role: "img", "aria-label": label };
-  return svg("svg", attributes, svg("g", {}, axes), draw(across, up));
+  return svg("svg", attributes, svg("g", {}, axes), draw(across, up, { left, right }));
 }

@@ -12,9 +12,9 @@ const PADDING = 0.05;
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2; // its multiples fill a strip evenly
 
 const KINDS = {
-  kept: { label: "kept (weight 1)", has: (weight) => weight >= 1 },
+  kept: { label: "kept", has: (weight) => weight >= 1 },
   partial: { label: "partly kept", has: (weight) => weight > 0 && weight < 1 },
-  discounted: { label: "discounted (weight 0)", has: (weight) => weight <= 0 },
+  discounted: { label: "outliers", has: (weight) => weight <= 0 },
 };
 
 const pinned = (value) => Math.max(-FARTHEST_EDGE, Math.min(value ?? Infinity, FARTHEST_EDGE));

@@ -2,7 +2,12 @@
 
 const STATUSES = {
   ok: ["good", "Steady", "Recent rows agree with the estimate, and outliers are within the limit."],
-  empty: ["neutral", "No rows yet", "The stream exists, but has not taken in a complete row."],
+  resisting: [
+    "notable",
+    "Leaving outliers out",
+    "Outliers are arriving, and the mean is made without them. The findings say which.",
+  ],
+  empty: ["neutral", "No rows yet", "The stream exists, but has not taken in a row."],
   warming_up: [
     "neutral",
     "Warming up",
@@ -10,8 +15,8 @@ const STATUSES = {
   ],
   skipping: [
     "warning",
-    "Skipping rows",
-    "Most recent rows have a missing or non-finite value and are left out. Check the sender.",
+    "Missing readings",
+    "A column's readings have stopped, or most recent rows have no value at all. Check the sender.",
   ],
   shifted: [
     "warning",
@@ -22,7 +27,7 @@ const STATUSES = {
   overrun: [
     "warning",
     "Too many outliers",
-    "There are clearly more outliers than epsilon allows for, so the error bound may not hold.",
+    "More rows stand apart than epsilon allows for, overall or lately, so they may move the mean.",
   ],
   scale_mismatch: [
     "warning",
@@ -31,7 +36,9 @@ const STATUSES = {
   ],
 };
 
-export function explain(status) {
-  const [tone, title, explanation] = STATUSES[status];
+export function explain({ status, dead_columns: dead }, findings = []) {
+  const resisting = status === "ok" && findings.some(({ arriving }) => arriving);
+  const [tone, title, usual] = STATUSES[resisting ? "resisting" : status];
+  const explanation = dead ? `Readings have stopped in ${dead.join(", ")}. Check the sender.` : usual;
   return { tone, title, explanation };
 }

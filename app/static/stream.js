@@ -1,23 +1,21 @@
 // The view of one stream.
 
 import { curlLine, serverTime } from "./api.js";
-import { drawDifferences } from "./differences.js";
+import { drawColumns } from "./columns.js";
 import { byId, fill, html, table } from "./dom.js";
+import { drawFindings, notable } from "./findings.js";
 import { ago, bytes, counted, moment, number, percent, whole } from "./format.js";
 import { drawBound, drawShare } from "./history.js";
+import { drawPeriods } from "./periods.js";
 import { drawScatter } from "./scatter.js";
 import { explain } from "./status.js";
 
-const WIDEST_EXAMPLE = 12; // columns that fit a curl line; a wider stream's example sends a file
 const NO_FILTERS = "None so far. Very distant rows are discounted without one.";
 
 const entry = ([term, ...values]) =>
   html("div", {}, html("dt", {}, term), values.map((value) => html("dd", {}, value)));
 
-export const exampleRows = (dimension) =>
-  [1, 2].map((first) => Array.from({ length: dimension }, (_, column) => first + column));
-
-function figures({ insight, description }, rate) {
+function figures({ insight, description, meter: { rate } }) {
   const { count, skipped, dimension, outlier_fraction: share, error_bound: bound } = insight;
   const width = dimension ? `of ${counted(dimension, "column")}` : "no columns yet";
   return [
@@ -27,55 +25,57 @@ function figures({ insight, description }, rate) {
       rate === null ? "…" : number(rate),
       `written ${ago(serverTime() - insight.updated)}`,
     ],
-    ["Outliers", percent(share), `guards against ${percent(description.settings.epsilon)}`],
+    ["Outliers", percent(share), `${percent(insight.recent_outlier_fraction)} of the newest`],
     ["Error bound", number(bound), bound === null ? "needs more rows" : "in the data's units"],
     ["Memory held", bytes(description.memory_bytes), counted(description.filters.length, "filter")],
   ];
 }
 
-function facts({ settings: { epsilon, scale, half_life: halfLife }, rounds, set_aside, created }) {
+function facts({ settings, created }) {
+  const { epsilon, scale, half_life: halfLife, missing, period, periods_kept: kept } = settings;
   return [
     ["Epsilon", number(epsilon, 6)],
     ["Scale", scale === null ? "learned" : Array.isArray(scale) ? "one a column" : number(scale)],
     ["Half-life", halfLife === null ? "never forgets" : `${number(halfLife, 6)} rows`],
-    ["Rounds", whole(rounds)],
-    ["Set aside", counted(set_aside, "direction")],
+    ["No reading", ["blank", ...missing].join(", ")],
+    ["Periods", period ? `${period}, ${whole(kept)} kept` : "none"],
     ["Created", moment(created)],
   ];
 }
 
 function filterTable(filters) {
   if (!filters.length) return html("p", { class: "blank" }, NO_FILTERS);
-  const rows = filters.map(({ directions, threshold, share }, index) => [
+  const rows = filters.map(({ directions, share }, index) => [
     `U${index + 1}`,
     whole(directions),
-    number(threshold),
     percent(share),
   ]);
-  return table(["Filter", "Directions", "Threshold", "Recent rows caught"], rows);
+  return table(["Filter", "Directions", "Rows caught"], rows);
 }
 
-function drawPanels({ insight, history, description }) {
+function drawPanels(view) {
+  const { insight, history, description } = view;
+  drawColumns(view.table, Boolean(description.settings.period));
+  drawPeriods(view.series);
+  drawFindings(view);
+  drawShare(history, description.settings.epsilon, notable(view));
   drawBound(history);
-  drawShare(history, description.settings.epsilon);
-  drawDifferences(insight);
   drawScatter(insight);
   fill(byId("filters"), filterTable(description.filters));
   fill(byId("facts"), facts(description).map(entry));
 }
 
-export function drawStream(details, rate) {
-  const { status, count, dimension } = details.insight;
-  const { name } = details.description;
-  const { tone, title, explanation } = explain(status);
-  fill(byId("name"), html("span", { title: name }, name));
+export function drawStream(view) {
+  const { name } = view.description;
+  const { tone, title, explanation } = explain(view.insight, notable(view));
+  fill(byId("name"), name);
   fill(byId("status"), html("span", { class: `badge ${tone}` }, title));
   fill(byId("explanation"), explanation);
-  fill(byId("figures"), figures(details, rate).map(entry));
-  const hasRows = count > 0 && details.history.length > 0; // two replies, which a write can part
+  fill(byId("figures"), figures(view).map(entry));
+  const hasRows = view.insight.count > 0 && view.history.length > 0; // a write can part two replies
   byId("panels").hidden = !hasRows;
   byId("waiting").hidden = hasRows;
-  if (hasRows) return drawPanels(details);
-  const rows = dimension > WIDEST_EXAMPLE ? null : exampleRows(dimension ?? 3);
-  fill(byId("more-rows"), curlLine(name, rows));
+  if (hasRows) return drawPanels(view);
+  // No made-up rows: they would stay in the stream, and fix its columns for good.
+  fill(byId("more-rows"), curlLine(name, "text/csv", "--data-binary @your-rows.csv"));
 }

@@ -43,7 +43,8 @@ def page(browser):
     def is_outside(url):
         return urlsplit(url).hostname != "127.0.0.1"
 
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+    screen = {"width": 1280, "height": 900}
+    with browser.new_context(viewport=screen, locale="en-US", timezone_id="UTC") as context:
         tab = context.new_page()
         tab.asked = []
         tab.on("request", lambda request: tab.asked.append(request.url))

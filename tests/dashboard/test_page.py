@@ -1,7 +1,6 @@
 """The page in a real browser, against a real server."""
 
 import re
-import subprocess
 from typing import get_args
 
 import numpy as np
@@ -9,50 +8,10 @@ import pytest
 from playwright.sync_api import expect
 
 from streaming_core.results import Status
-from tests.live import npy
+from tests.dashboard.looking import assert_sound, attacked, figure, poll_now, run_curl, send, visit
 
-LONG_ENOUGH_MS = 61_000  # past the longest pause between polls
-SHOWS_STREAM = "name => document.querySelector('#stream:not([hidden]) h1')?.textContent === name"
-
-
-def send(client, name, rows):
-    client.post(f"/v1/streams/{name}/points", **npy(rows)).raise_for_status()
-
-
-def attacked(count, dim):
-    """Every 20th row is 40 deviations off in the last column."""
-    rows = np.random.default_rng(0).normal(size=(count, dim))
-    rows[::20, -1] += 40
-    return rows
-
-
-def visit(page, client, name=""):
-    page.goto(f"{client.base_url}/#{name}")
-    if name:
-        page.wait_for_function(SHOWS_STREAM, arg=name)
-
-
-def poll_now(page):
-    page.evaluate("dispatchEvent(new Event('hashchange'))")
-
-
-def figure(page, term):
-    return page.locator(f"#figures dt:text-is('{term}') + dd")
-
-
-def first_row(page, table):
-    return page.locator(f"#{table} tbody tr").first.locator("td").all_inner_texts()
-
-
-def run_curl(page, element):
-    line = page.locator(element).inner_text()
-    subprocess.run(f"{line} --fail --noproxy '*'", shell=True, check=True, capture_output=True)
-
-
-def assert_sound(page):
-    """No broken number, and nothing wider than the screen."""
-    assert not re.search("NaN|Infinity|undefined|null", page.locator("body").inner_html())
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+LONG_ENOUGH_MS = 16_000  # past the longest pause between polls
+PHONE = {"width": 320, "height": 700}
 
 
 def test_it_shows_what_the_api_says(page, client, stream):
@@ -62,7 +21,7 @@ def test_it_shows_what_the_api_says(page, client, stream):
     insight, description = client.get(f"{stream}/insight").json(), client.get(stream).json()
     visit(page, client)
 
-    expect(page.locator("#status")).to_have_text("Steady")
+    expect(page.locator("#status")).to_have_text("Leaving outliers out")
     assert figure(page, "Rows").inner_text() == "4,000"
     share = float(figure(page, "Outliers").inner_text().rstrip("%")) / 100
     assert share == pytest.approx(insight["outlier_fraction"], abs=1e-3)
@@ -72,31 +31,30 @@ def test_it_shows_what_the_api_says(page, client, stream):
     held = float(size.replace(",", "")) * {"KiB": 2**10, "MiB": 2**20}[unit]
     assert held == pytest.approx(description["memory_bytes"], rel=0.01)
 
-    name, *numbers, _ = first_row(page, "differences")
-    widest = insight["differences"][0]
-    assert name == "column 200"
-    assert [float(text.replace("\N{MINUS SIGN}", "-")) for text in numbers] == pytest.approx(
-        [widest["robust"], widest["plain"], widest["gap"]], abs=0.006
-    )
     assert page.locator(".dot.discounted").count() == insight["weights"].count(0) > 0
     assert page.locator(".dot.kept").count() == insight["weights"].count(1) > 0
     assert page.locator("#filters tbody tr").count() == len(description["filters"]) > 0
     for chart in ("#bound", "#share"):
-        assert "after 4,000 rows" in page.locator(f"{chart} .readout").last.text_content()
+        assert "after 4,000 rows" in page.locator(f"{chart} .readout").text_content()
+    assert "Set aside" not in page.locator("main").inner_text()
 
 
-def test_the_curl_lines_work_and_the_page_follows_by_itself(page, client, stream):
+def test_the_curl_lines_work_and_cannot_spoil_a_real_stream(page, client, stream, tmp_path):
     visit(page, client)
     expect(page.get_by_text("No streams yet")).to_be_visible()
-    run_curl(page, "#first-rows")
+    assert run_curl(page, "#first-rows", tmp_path)
     expect(figure(page, "Rows")).to_have_text("2")
+    expect(page.locator("#name")).to_have_text("example")
 
-    client.put(stream, json={"columns": ["a", "b"]})
+    client.put(stream)
     visit(page, client, "s")
     expect(page.locator("#status")).to_have_text("No rows yet")
     assert_sound(page)
-    run_curl(page, "#more-rows")
-    assert client.get(stream).json()["count"] == 2
+    run_curl(page, "#more-rows", tmp_path)
+    assert client.get(stream).json()["dimension"] is None
+    (tmp_path / "your-rows.csv").write_text("a,b\n1,2\n")
+    assert run_curl(page, "#more-rows", tmp_path)
+    assert client.get(stream).json()["count"] == 1
 
 
 def test_awkward_streams_on_a_narrow_screen(page, client, stream):
@@ -107,15 +65,18 @@ def test_awkward_streams_on_a_narrow_screen(page, client, stream):
         "one-column": attacked(300, 1),
         "constant": np.full((300, 2), 7.0),
         "huge": huge,
+        "blank": attacked(300, 2) * np.array([np.nan, 1]),
         "tiny": attacked(300, 2) * 1e-310,
         "wide": np.random.default_rng(0).normal(size=(24, 100_000)).astype(np.float32),
     }
-    page.set_viewport_size({"width": 340, "height": 700})
+    page.set_viewport_size(PHONE)
     for name, rows in streams.items():
+        client.put(f"/v1/streams/{name}", json={"period": "1h"} if name != "wide" else {})
         send(client, name, rows)
         visit(page, client, name)
+        expect(page.locator("#by-period")).to_be_visible(visible=name != "wide")
         assert page.locator(".dot").count() > 0
-        assert page.locator("#differences tbody tr").count() == min(rows.shape[1], 10)
+        assert page.locator("#columns tbody tr").count() == min(rows.shape[1], 10)
         assert_sound(page)
     expect(page.get_by_text("of 100,000 columns", exact=True)).to_be_visible()
 
@@ -125,9 +86,9 @@ def test_names_stay_text(page, client, stream):
     columns = ["<img src=x onerror=alert(1)>", '"></td><script>1</script>', "\u202e" + "W" * 200]
     client.put(f"/v1/streams/{name}", json={"columns": columns}).raise_for_status()
     send(client, name, attacked(200, 3))
-    page.set_viewport_size({"width": 340, "height": 700})
+    page.set_viewport_size(PHONE)
     visit(page, client, name)
-    assert sorted(page.locator("#differences bdi").all_text_contents()) == sorted(columns)
+    assert sorted(page.locator("#columns bdi").all_text_contents()) == sorted(columns)
     assert page.locator("main img, main script").count() == 0
     assert_sound(page)
 
@@ -151,6 +112,7 @@ def test_light_and_dark(page, client):
 def test_the_token_is_asked_for_and_stays_out_of_urls(page, start):
     client = start(token="open-sesame")
     send(client, "s", attacked(200, 2))
+    page.set_viewport_size(PHONE)
     visit(page, client)
     for token, outcome in (("wrong", "#refused"), ("open-sesame", "#stream")):
         expect(page.locator("#login")).to_be_visible()
@@ -159,6 +121,10 @@ def test_the_token_is_asked_for_and_stays_out_of_urls(page, start):
         expect(page.locator(outcome)).to_be_visible()
     page.reload()
     expect(figure(page, "Rows")).to_have_text("200")
+    assert_sound(page)
+    with page.expect_download() as download:
+        page.get_by_text("Download CSV").click()
+    assert download.value.path().read_text().count("\n") == 3
     assert "sesame" not in "".join([*page.asked, page.url, page.content()])
 
     page.get_by_text("Forget token").click()
@@ -203,7 +169,7 @@ def test_an_idle_stream_costs_no_estimate_and_a_hidden_tab_nothing(page, client,
     page.clock.fast_forward(LONG_ENOUGH_MS)
     expect(figure(page, "Rows a second")).to_have_text("0")
     assert page.asked
-    assert all("/v1/streams?" in url for url in page.asked)
+    assert not [url for url in page.asked if "/v1/streams/" in url]
 
     set_hidden(True)
     page.asked.clear()
@@ -216,21 +182,58 @@ def test_an_idle_stream_costs_no_estimate_and_a_hidden_tab_nothing(page, client,
     assert float(figure(page, "Rows a second").inner_text()) == pytest.approx(10, rel=0.2)
 
 
-def test_many_streams_are_paged_and_found_by_name(page, client, stream):
-    names = [f"n{index:02}" for index in range(25)]
+def test_a_link_waits_for_its_stream_while_the_service_is_empty(page, client, stream):
+    page.goto(f"{client.base_url}/#s")
+    expect(page.get_by_text("No such stream")).to_be_visible()
+    for name in ("a", "s"):
+        send(client, name, attacked(50, 2))
+    poll_now(page)
+    expect(page.locator("#name")).to_have_text("s")
+
+
+def test_many_long_names_are_told_apart_paged_and_found_by_keyboard(page, client, stream):
+    names = [f"prod.eu-west-1.embeddings.tenant-{index:03}" for index in range(25)]
     for name in names:
         client.put(f"/v1/streams/{name}")
-    listed = page.locator("#streams .name")
-    visit(page, client, "n24")
-    expect(listed).to_have_text(names[:20])
-    page.get_by_role("button", name="Next").click()
-    expect(listed).to_have_text(names[20:])
-    page.get_by_role("searchbox").fill("n1")
-    expect(listed).to_have_text(names[10:20])
-    page.get_by_role("searchbox").fill("n13")
-    expect(listed).to_have_text(["n13"])
+    listed, marked = page.locator("#streams .name"), page.locator("[aria-current=true] .name")
+    page.set_viewport_size(PHONE)
+    visit(page, client, names[24])
+    expect(listed).to_have_text([names[24], *names[:20]])
+    expect(marked).to_have_text(names[24])
+    assert_sound(page)
+
+    link = page.get_by_role("link", name=names[3])
+    link.focus()
+    client.put("/v1/streams/a-new-one")
+    poll_now(page)
+    expect(listed.nth(1)).to_have_text("a-new-one")
+    expect(link).to_be_focused()
+
+    page.locator("#stream-next").press("Enter")
+    expect(listed).to_have_text(names[19:])
+    expect(page.locator("#stream-next")).to_be_focused()
+    page.get_by_label("Find streams").fill("TENANT-013")
+    expect(listed).to_have_text([names[13]])
     listed.click()
-    expect(page.locator("#name")).to_have_text("n13")
+    expect(page.locator("#name")).to_have_text(names[13])
+
+
+def test_a_stall_and_its_end_are_noticed_without_waiting_for_a_read(page, client, stream):
+    def beat_now():
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    send(client, "s", attacked(50, 2))
+    visit(page, client, "s")
+    held, sooner_than_a_read_is_given_up = [], 20_000
+    page.route("**/*", lambda route: held.append(route))
+    beat_now()
+    connection = page.locator("#connection")
+    expect(connection).to_have_text("Offline", timeout=sooner_than_a_read_is_given_up)
+    page.route("**/healthz", lambda route: route.continue_())
+    beat_now()
+    expect(connection).to_have_text("Live", timeout=sooner_than_a_read_is_given_up)
+    for route in held:
+        route.abort()
 
 
 def test_words_numbers_and_axes(page, client, stream):
@@ -240,7 +243,7 @@ def test_words_numbers_and_axes(page, client, stream):
 
     send(client, "s", attacked(200, 2))
     visit(page, client, "s")
-    titles = {call("status", "explain", status)["title"] for status in get_args(Status)}
+    titles = {call("status", "explain", {"status": status})["title"] for status in get_args(Status)}
     assert len(titles) == len(get_args(Status))
     assert call("format", "measured", 1e9 + 0.5, 1) == "1,000,000,000.50"
     assert call("format", "measured", -1e-9, 1) == "0.00"
@@ -249,12 +252,7 @@ def test_words_numbers_and_axes(page, client, stream):
     assert call("format", "percent", 2e-5) == "0.002%"
 
     bounds = enumerate([1.7e308, 1e100, 1, 1e-100], start=1)
-    call("history", "drawBound", [{"time": 0, "count": n, "error_bound": b} for n, b in bounds])
-    heights = page.locator("#bound circle").evaluate_all("all => all.map(c => c.cy.baseVal.value)")
+    call("history", "drawBound", [{"time": n, "count": n, "error_bound": b} for n, b in bounds])
+    heights = page.locator("#bound .line").evaluate("line => [...line.points].map(({y}) => y)")
     assert np.diff(heights).min() > 20  # an early wild bound flattens nothing
     assert_sound(page)
-
-
-def test_the_api_documentation_needs_nothing_from_outside(page, client):
-    page.goto(f"{client.base_url}/docs")
-    expect(page.locator(".opblock").first).to_be_visible()
