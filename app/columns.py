@@ -30,7 +30,7 @@ class Table:
         mean, plain, spread, count, missing = (np.empty(0) if v is None else v for v in given)
         with np.errstate(all="ignore"):
             gap = np.where(np.isclose(plain, mean, ROUNDING, 0), 0, (plain - mean) / spread)
-            error = np.where(count > 1, spread / np.sqrt(count - 1), np.nan)
+        error = np.empty(0) if (errors := estimate.standard_errors) is None else errors
         self._names, index = estimate.columns, np.arange(len(mean))
         self._fields: dict[str, Any] = {
             "index": index,

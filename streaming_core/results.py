@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from streaming_core.arrays import Floats, Integers
 
 Status = Literal["empty", "skipping", "shifted", "overrun", "scale_mismatch", "warming_up", "ok"]
@@ -24,6 +26,14 @@ class Estimate:
     recent_outlier_fraction: float = 0.0  # the same share, of the newest rows
     gaussian: bool = False  # the rows fit the paper's model, so its tighter tests applied
     dead_columns: tuple[int, ...] = ()  # the places of those whose readings have stopped
+
+    @property
+    def standard_errors(self) -> Floats | None:
+        """(d,): of each column's mean, as pandas' `sem` gives it; NaN with under two readings."""
+        if self.spread is None or self.counts is None:
+            return None
+        errors: Floats = self.spread / np.sqrt(np.where(self.counts > 1, self.counts - 1, np.nan))
+        return errors
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

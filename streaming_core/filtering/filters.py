@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.numerics.covariance import Covariance, unit_rows
@@ -17,6 +18,7 @@ from streaming_core.numerics.units import Units
 THRESHOLD = 1.0  # on |U_t y|^2; each row of U_t is scaled to suit it
 THRESHOLD_OVER_TRACE = 25.0  # the paper's 100: directions share a U_t up to this ratio
 NEAREST = 2.5  # deviations; a nearer cluster cannot be cut off, and is left to stage 2
+IDLE = 1e-6  # share of recent rows below which a cluster is forgotten
 SAME_WAY = 0.7  # cosine
 
 
@@ -31,6 +33,18 @@ class Filters(NamedTuple):
     directions: Floats  # (f, d) float32: the rows of the U_t
     owners: Integers  # (f,): which U_t each is a row of, in rising order
     reaches: Floats  # (f,): the squared length past which a row is not in that row's cluster
+    bends: Floats  # (f,): this times |y|^2 comes off a projection, which makes its cut a ball
+
+
+def weight_function(
+    units: Units, codes: Floats, gate: tuple[float, float], directions: Floats, owners: Integers
+) -> Filters:
+    """Filters that only weigh rows, and need not keep clusters pure."""
+    reaches, bends = np.full(len(owners), np.inf), np.zeros(len(owners))
+    low, high = map(float, gate)
+    return Filters(
+        units.origin, units.per_unit, codes, low, high, directions, owners, reaches, bends
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +55,7 @@ class Clusters:
     ways: Floats  # (f,): how far along the way to its centre each is cut off
     rows: Floats  # (f,): how many rows each centre was averaged from
     shares: Floats  # (f,): of recent rows
+    copies: Mask  # (f,): a crowd among other rows, which only a ball about it can part from them
 
     def __len__(self) -> int:
         return len(self.ways)
@@ -54,7 +69,7 @@ class Clusters:
 
 
 def no_clusters(dim: int) -> Clusters:
-    return Clusters(np.empty((0, dim)), np.empty(0), np.empty(0), np.empty(0))
+    return Clusters(np.empty((0, dim)), *np.empty((3, 0)), np.empty(0, bool))
 
 
 def consolidate(clusters: Clusters, units: Units, covariance: Covariance, most: int) -> Clusters:
@@ -64,13 +79,16 @@ def consolidate(clusters: Clusters, units: Units, covariance: Covariance, most: 
     offsets = units.points(clusters.centres)
     white = covariance.power(offsets, -0.5)
     distances = np.sqrt(np.vecdot(white, white))
-    order = np.argsort(-clusters.shares * distances**2, kind="stable")
-    order = order[(distances[order] >= NEAREST) & (clusters.shares[order] > 0)]
+    order = np.lexsort([-clusters.shares * distances**2, ~clusters.copies])
+    order = order[((distances >= NEAREST) | clusters.copies)[order] & (clusters.shares[order] > 0)]
     if not len(order):
         return clusters[order]
     clusters, toward, distances = clusters[order], unit_rows(white[order]), distances[order]
-    ratio = distances[:, None] / distances
-    leaders = ((toward @ toward.T > SAME_WAY) & (ratio < 2) & (ratio > 1 / 2)).argmax(axis=1)
+    ratio = (distances[:, None] + 1e-9) / (distances + 1e-9)
+    alike = (toward @ toward.T > SAME_WAY) & (np.maximum(ratio, ratio.T) < 2)
+    leaders = (
+        alike & (clusters.copies[:, None] == clusters.copies) | np.eye(len(order), dtype=bool)
+    ).argmax(axis=1)
     chosen = np.unique(leaders)[:most]
     members = leaders == chosen[np.argsort(-distances[chosen], kind="stable"), None]
     parts = members * clusters.rows / (members @ clusters.rows)[:, None]
@@ -79,16 +97,32 @@ def consolidate(clusters: Clusters, units: Units, covariance: Covariance, most: 
         parts @ clusters.ways,
         members @ clusters.rows,
         np.minimum(members @ clusters.shares, 1),
+        members @ clusters.copies,
     )
 
 
-def cutting(offsets: Floats, ways: Floats, covariance: Covariance) -> Floats:
-    """For each offset, the direction that best parts it from the bulk, scaled to its cut."""
+def cutting(
+    clusters: Clusters, units: Units, covariance: Covariance, noisy: bool, given: bool
+) -> Floats:
+    """For each cluster, the direction that best parts it from the bulk, scaled to its cut.
+
+    If its rows are as `noisy` as the inliers, part of its distance is the noise of their mean.
+    With the scale `given`, cuts leave more of the middle whole, for stage 2.
+    """
+    offsets = units.points(clusters.centres)
     across = covariance.power(offsets, -1)
     distances = np.sqrt(np.maximum(np.vecdot(across, offsets), 1e-12))
-    cuts = np.maximum(ways * distances, TRIM)
+    real = np.maximum(1 - noisy * offsets.shape[1] / clusters.rows / distances**2, 0.5)
+    cuts = np.maximum(clusters.ways * real * distances, TRIM if given else NEAREST)
     directions: Floats = (across / (distances * cuts)[:, None]).astype(np.float32)
     return directions
+
+
+def busy(clusters: Clusters, directions: Floats, covariance: Covariance) -> Mask:
+    """Which clusters hold clearly more rows than their cuts would take from a Gaussian."""
+    tails = ndtr(-(np.vecdot(covariance.power(directions, 1), directions) ** -0.5))
+    more: Mask = clusters.shares > np.maximum(2 * tails * ~clusters.copies, IDLE)
+    return more
 
 
 def shared_out(variances: Floats) -> Integers:

@@ -7,11 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
 
-from streaming_core.arrays import Floats
+from streaming_core.arrays import Floats, Mask
 from streaming_core.filtering import probe as probing
-from streaming_core.filtering.filters import Clusters, Filters, consolidate, cutting, shared_out
+from streaming_core.filtering.filters import (
+    Clusters,
+    Filters,
+    busy,
+    consolidate,
+    cutting,
+    shared_out,
+)
 from streaming_core.filtering.probe import Moments, Probe
 from streaming_core.filtering.scales import TOLERANCE, Gate
 from streaming_core.filtering.scan import Watch
@@ -20,12 +26,15 @@ from streaming_core.numerics.location import TRIM
 from streaming_core.numerics.units import Units
 
 JUMP = 12.0  # a block of sound Gaussian rows jumps with a chance under exp(-JUMP)
-IDLE = 1e-6  # share of recent rows below which a cluster is forgotten
+SHARE_ROWS = 4000  # a share rests on at least this many, or a short round would end a rare cluster
+MISSED = 8.0  # rows that a cluster was expected to catch, and without which it has ended
+KEPT = 0.8  # of the rows behind a centre, at each round
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     units: Units  # its origin is the paper's mu_t
+    origin_rows: float  # how many rows that was averaged from
     codes: Floats  # (c, d)
     gate: Gate
     covariance: Covariance  # of the inliers
@@ -36,18 +45,32 @@ class Model:
     @cached_property
     def filters(self) -> Filters:
         units, offsets = self.units, self.units.points(self.clusters.centres)
-        directions = cutting(offsets, self.clusters.ways, self.covariance)
+        directions = cutting(self.clusters, units, self.covariance, self.gaussian, bool(self.probe))
         variances = np.vecdot(self.covariance.power(directions, 1), directions)
-        lengths = np.sqrt(np.vecdot(offsets, offsets), dtype=np.float64)
+        lengths, balls = (
+            np.sqrt(np.vecdot(offsets, offsets), dtype=np.float64),
+            self.clusters.copies,
+        )
+        # |y - c| < r just where (2 c'y - |y|^2) / (|c|^2 - r^2) passes 1.
+        bends = balls / np.maximum(lengths**2 * (1 - (1 - self.clusters.ways) ** 2), 1e-6)
+        directions[balls] = 2 * offsets[balls] * bends[balls, None]
         return Filters(
             units.origin,
             units.per_unit,
             self.codes,
             *self.gate,
             directions,
-            shared_out(variances if self.gaussian else variances + np.inf),
+            shared_out(np.where(balls | (not self.gaussian), np.inf, variances)),
             (lengths + self.gate.high**0.5) ** 2,
+            bends,
         )
+
+    @cached_property
+    def near(self) -> Mask:
+        """The clusters whose cuts leave some of their rows behind."""
+        white = self.covariance.power(self.units.points(self.clusters.centres), -0.5)
+        near: Mask = np.vecdot(white, white) < (2 * TRIM) ** 2
+        return near & ~self.clusters.copies
 
     @cached_property
     def watch(self) -> Watch:
@@ -56,6 +79,17 @@ class Model:
         dim = basis.shape[1]
         limit = (dim + 2 * (JUMP * dim) ** 0.5 + 2 * JUMP) * rest
         return Watch(basis, rest / variance - 1, limit * (1.0 if self.probe else TOLERANCE))
+
+
+def recentred(model: Model, bulk: Floats, rows: float) -> Model:
+    """With its origin moved toward the mean point of a round's bulk.
+
+    In high dimension the noise in an origin would soon be taken for a cluster.
+    """
+    total = model.origin_rows + rows
+    return replace(
+        model, units=model.units.moved(rows / total * bulk), origin_rows=max(KEPT * total, 1)
+    )
 
 
 def advance(
@@ -68,16 +102,17 @@ def advance(
     old, probe = model.clusters, model.probe
     if len(old):
         offsets, directions = model.units.points(old.centres), model.filters.directions
-        part = (caught / (caught + old.rows / 2)).astype(np.float32)[:, None]
+        part = (caught / (caught + old.rows * KEPT)).astype(np.float32)[:, None]
         offsets += part * (model.units.points(means) - offsets)
-        tails = ndtr(-(np.vecdot(model.covariance.power(directions, 1), directions) ** -0.5))
-        shares = (old.shares + caught / rows) / 2
-        new = Clusters(model.units.rows(offsets), old.ways, old.rows / 2 + caught + 1, shares)
-        busy = new[shares > np.maximum(2 * tails, IDLE)]
-        model = replace(model, clusters=consolidate(busy, model.units, model.covariance, most))
+        shares = (old.shares * (memory := max(rows, SHARE_ROWS)) + caught) / (memory + rows)
+        counted = np.maximum(old.rows * KEPT + caught, 1)
+        new = replace(old, centres=model.units.rows(offsets), rows=counted, shares=shares)
+        new = new[
+            busy(new, directions, model.covariance) & ((caught >= 1) | (old.shares * rows < MISSED))
+        ]
+        model = replace(model, clusters=consolidate(new, model.units, model.covariance, most))
     if probe and moments:
-        offsets = model.units.points(model.clusters.centres)
-        near = offsets[np.vecdot(offsets, offsets) < (2 * TRIM) ** 2]  # a cut leaves some behind
+        near = model.units.points(model.clusters.centres[model.near])
         memory = max(min(rows / 2, moments.rows), probe.evidence / 3)
         model = replace(model, probe=probing.hinted(probing.step(probe, moments, memory), near))
     return model

@@ -12,7 +12,7 @@ from streaming_core.arrays import Floats, Mask
 from streaming_core.numerics.covariance import Covariance, eigen, modelled, orthonormal
 
 LUCK = 1.5  # standard errors past the largest eigenvalue that noise tends to
-DAMPING = 3.0  # times a product's noise: the multiple of the old basis that each step keeps
+DAMPING = 2.0  # times a product's noise: the multiple of the old basis that each step keeps
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,21 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
+from streaming_core.filtering.copies import find_copies, within_ball
 from streaming_core.filtering.filters import Clusters, consolidate, no_clusters
 from streaming_core.filtering.model import Model
 from streaming_core.filtering.probe import Probe
 from streaming_core.filtering.scales import (
-    WIDEST,
     Gate,
     bell_shaped,
     contradicted,
     few_factors,
     gaussian_gate,
     given_units,
+    usual_square,
 )
 from streaming_core.filtering.scan import BANDS, FIRST_CLUSTER, assign
-from streaming_core.filtering.search import WAY, find_copies, find_groups
-from streaming_core.numerics.codes import Ranges, blanked, united
+from streaming_core.filtering.search import find_groups
+from streaming_core.numerics.codes import blanked, find_codes, united
 from streaming_core.numerics.compiling import frozen
 from streaming_core.numerics.covariance import Covariance, deflated, factors, identity, principal
 from streaming_core.numerics.location import quantile
@@ -41,7 +42,10 @@ SEEDS = 32  # rows that a search starts from, until it has found something
 MOST_SEEDS, MOST_SEARCHES = 512, 8
 FEW_CLUSTERS = 8  # real rows have tails everywhere, and each cluster slows the scan
 LOOSE_GATE = 2.0  # times the length at which the core ends
-ALIKE = 100.0  # times a stretch's own spread: sampled rows within this help to set its units
+PROJECTIONS = 2**13  # that a search looks at
+COPY_ROWS = 512  # enough to show a flood
+EARLIER = 0.5  # sampled rows for each row of the stretch
+ALIKE = 100.0  # times a stretch's own spread: sampled rows within this may join it
 
 
 def review(
@@ -54,34 +58,77 @@ def review(
 ) -> Model:
     """Fit a model to `rows`, keeping the clusters that `old` knew. O(m d) for m rows.
 
-    The origin is theirs, so a bad start cannot lock sound rows out. Rows `sampled` from earlier
-    widen the units, so that an ordinary drift calls for no new review.
+    They are joined by fewer `sampled` rows from earlier, so that neither a short burst nor an
+    ordinary drift makes the model forget the stream. Yet they stay the majority, so a bad start
+    cannot lock sound rows out.
     """
-    rows, dim = thinned(rows, plan.searched, rng), rows.shape[1]
+    dim, earlier = rows.shape[1], min(len(sampled), int(EARLIER * min(len(rows), plan.searched)))
     codes, clusters = (old.codes, old.clusters) if old else (np.empty((0, dim)), no_clusters(dim))
-    some, half = thinned(rows, enough_rows(dim), rng), enough_rows(dim) // 2
-    pool = np.vstack([thinned(some, half, rng), sampled[:half]]) if len(sampled) else some
-    columns = sorted_columns(pool)
-    if len(codes := united(codes, Ranges(columns).codes())):
-        rows, some, pool = (blanked(part, codes) for part in (rows, some, pool))
-        columns = sorted_columns(pool)
-    origin = medians(sorted_columns(some[:: -(-len(some) // 64)]) if len(sampled) else columns)
+    rows = thinned(rows, max(plan.searched - earlier, 2 * earlier), rng)
+    fresh, rows = len(rows), np.vstack([rows, sampled[:earlier]]) if earlier else rows
+    some = thinned(np.arange(len(rows)), enough_rows(dim), rng)
+    columns = sorted_columns(rows[some])
+    if len(codes := united(codes, find_codes(columns))):
+        columns = sorted_columns((rows := blanked(rows, codes))[some])
+    budget = budget_for(settings.epsilon, len(some))
+    if earlier:
+        sizes = np.fmax.reduce(np.abs(rows - medians(columns)), axis=1, initial=0)
+        alike = (sizes <= ALIKE * quantile(sizes[:fresh], 1 - budget)) | (
+            np.arange(len(rows)) < fresh
+        )
+        if not alike.all():
+            some = thinned(np.arange(len(rows := rows[alike])), enough_rows(dim), rng)
+            columns = sorted_columns(rows[some])
     known = assign(frozen(rows), old.filters) >= FIRST_CLUSTER if old else np.zeros(len(rows), bool)
     known &= known.mean() < MOST_OUTLIERS
+    model = None
     if settings.scale is not None:
-        stretch = _Stretch(rows, given_units(origin, settings.scale), known, clusters, plan, rng)
-        if model := _under_given_scale(stretch, codes, old.probe if old else None):
-            return model
-    budget = budget_for(settings.epsilon, len(pool))
-    if len(sampled):
-        sizes = np.fmax.reduce(np.abs(pool - origin), axis=1, initial=0)
-        alike = sizes <= ALIKE * quantile(sizes[: min(half, len(some))], 1 - budget)
-        if not alike.all():
-            columns = sorted_columns(pool := pool[alike])
-    units = learn_units(pool, columns, budget)
-    units = replace(units, origin=np.where(np.isnan(some).all(axis=0), units.origin, origin))
-    stretch = _Stretch(rows, units, known, clusters, plan, rng)
-    return _under_learned_scale(stretch, codes, units.points(pool), budget)
+        units = given_units(medians(columns), settings.scale)
+        stretch = _Stretch(rows, units, known, clusters, plan, rng)
+        model = _under_given_scale(stretch, codes, old.probe if old else None)
+    if model is None:
+        units = learn_units(rows[some], columns, budget)
+        model = _under_learned_scale(
+            _Stretch(rows, units, known, clusters, plan, rng), codes, budget
+        )
+    return _steadied(model, old, sampled)
+
+
+def with_clusters_in(model: Model, projections: Floats, rng: np.random.Generator) -> Model:
+    """Search the newest projections on the probe: they cover many rows, so rarer clusters show.
+
+    A centre found here lies within the probe's span. The rows that it catches supply the rest.
+    """
+    along = projections[-PROJECTIONS:]
+    if not model.probe or not model.probe.set_aside.any() or len(along) < PROJECTIONS // 8:
+        return model
+    axes, seeds = np.eye(along.shape[1], dtype=np.float32), np.argsort(-np.vecdot(along, along))
+    if not (groups := find_groups(along, axes, seeds[:SEEDS], True, len(along) // 3)):
+        return model
+    members = np.array([group.members for group in groups])
+    sizes, ways = members.sum(axis=1, dtype=float), np.array([group.way for group in groups])
+    centres = model.units.rows(members @ along / sizes[:, None] @ model.probe.basis)
+    found = Clusters(centres, ways, np.ones(len(groups)), sizes / len(along), sizes < 0)
+    return replace(model, clusters=model.clusters + found)
+
+
+def _steadied(model: Model, old: Model | None, sampled: Floats) -> Model:
+    """The model, as far as the stream before the stretch allows.
+
+    If the stretch is a near burst, a cut toward the stream's majority would go through its middle,
+    and neither half would look sound. The old origin stays if the new one differs by noise alone.
+    """
+    if len(sampled) and model.near.any():
+        groups = assign(frozen(sampled[: 2 * SEEDS]), model.filters)
+        caught = np.bincount(groups, minlength=FIRST_CLUSTER + len(model.clusters))[FIRST_CLUSTER:]
+        model = replace(model, clusters=model.clusters[~model.near | (3 * caught < len(groups))])
+    if old is None or old.origin_rows < model.origin_rows:
+        return model
+    apart = model.covariance.power(model.units.points(old.units.origin[None]), -0.5)
+    if np.vdot(apart, apart) * model.origin_rows > 2 * apart.size:
+        return model
+    units = replace(model.units, origin=old.units.origin)
+    return replace(model, units=units, origin_rows=old.origin_rows)
 
 
 class _Stretch:
@@ -105,19 +152,30 @@ class _Stretch:
         inside: Mask = self.bulk & (self.squares <= square)
         return inside if inside.any() else self.squares == self.squares.min()
 
-    def take_out(self, groups: list[Mask], ways: Floats, among: Integers, rows: float) -> None:
+    def take_out(
+        self, groups: list[Mask], ways: Floats, among: Integers, copies: bool = False
+    ) -> None:
         members = np.zeros((len(groups), len(self.rows)), np.float32)
         members[:, among] = groups
         sizes = members.sum(axis=1, dtype=float)
         centres = self.units.rows(members @ self.points / sizes[:, None])
-        self.clusters += Clusters(centres, ways, sizes, sizes / rows)
+        self.clusters += Clusters(
+            centres, ways, sizes, sizes / len(self.rows), np.full(len(ways), copies)
+        )
         self.bulk = self.bulk & ~members.any(axis=0)
+
+    def take_copies(self, reach: float, tried: int, most: float) -> None:
+        which = np.flatnonzero(self.within(reach))
+        for centre, radius in find_copies(self.points[self.rng.permutation(which)[:tried]], most):
+            members = within_ball(self.points, centre, radius)[which]
+            distance = np.linalg.norm(centre - self.points[which].mean(axis=0))
+            if members.any() and radius < distance:
+                self.take_out([members], np.array([1 - radius / distance]), which, copies=True)
 
     def search(
         self, gate: float, reach: float, covariance: Covariance, axes: Floats, times: int
     ) -> None:
         """Search up to the squared length `reach`, about the mean of the points within `gate`."""
-        widest = np.inf if len(covariance.basis) else WIDEST
         seeds = SEEDS + 4 * len(self.clusters) * (times > 1)
         for _ in range(times):
             which = np.flatnonzero(self.within(reach))
@@ -128,11 +186,13 @@ class _Stretch:
             white -= usual @ self.points / usual.sum()
             starts = self.rng.permutation(len(which))[: min(seeds, MOST_SEEDS)]
             if not (
-                groups := find_groups(covariance.power(white, -0.5), axes, starts, widest, room)
+                groups := find_groups(
+                    covariance.power(white, -0.5), axes, starts, not len(covariance.basis), room
+                )
             ):
                 break
             members, ways = zip(*groups, strict=True)
-            self.take_out(list(members), np.array(ways), which, len(self.rows))
+            self.take_out(list(members), np.array(ways), which)
             seeds += 16 * len(groups)
 
     def settled(self, centre: Floats, covariance: Covariance, most: int) -> tuple[Units, Clusters]:
@@ -145,45 +205,46 @@ def _under_given_scale(stretch: _Stretch, codes: Floats, probe: Probe | None) ->
     (count, dim), rng = stretch.rows.shape, stretch.rng
     # The rows that made the median lie nearer to it than the others, so this gate is loose.
     usual = float(quantile(stretch.squares))
-    loose = max(gaussian_gate(usual, dim, count).high, 1.2 * usual)
-    first = (
-        probe.covariance
-        if probe
-        else factors(stretch.points[stretch.within(loose)], rng, PROBE_WIDTH)
-    )
-    stretch.search(loose, loose, identity(dim), first.basis, MOST_SEARCHES)
+    low, high = gaussian_gate(usual, dim, count)
+    present, loose = np.isfinite(stretch.rows).mean(axis=1), max(high, 1.2 * usual)
+    stretch.bulk &= stretch.squares >= low * present / 2
+    if probe:
+        axes = probe.basis[probe.set_aside]
+    else:
+        axes = factors(stretch.points[stretch.within(loose)], rng, PROBE_WIDTH, PROBE_STEPS).basis
+    stretch.search(loose, loose, identity(dim), axes, MOST_SEARCHES)
     points = stretch.points[bulk := stretch.within(loose)]
     points -= (centre := points.mean(axis=0))
     if probe is None:
         fitted = principal(points, PROBE_WIDTH, PROBE_STEPS, rng)
         probe = Probe(deflated(fitted, len(points)), float(len(points)))
-    present = np.isfinite(stretch.rows).mean(axis=1)[bulk]
+    present = present[bulk]
     if contradicted(points, present, probe.basis[0]):
         return None
-    usual = float(quantile(np.vecdot(points, points) / np.maximum(present, 1 / dim)))
     units, clusters = stretch.settled(centre, identity(dim), stretch.plan.clusters)
-    gate = gaussian_gate(usual, dim, len(points))
-    return Model(units, codes, gate, identity(dim), clusters, probe, gaussian=True)
+    gate = gaussian_gate(usual_square(points, present), dim, len(points))
+    return Model(
+        units, float(len(points)), codes, gate, identity(dim), clusters, probe, gaussian=True
+    )
 
 
-def _under_learned_scale(stretch: _Stretch, codes: Floats, pool: Floats, budget: float) -> Model:
+def _under_learned_scale(stretch: _Stretch, codes: Floats, budget: float) -> Model:
     rng, known = stretch.rng, len(stretch.clusters)
-    edges = (quantile(some, 1 - budget) for some in (stretch.squares, np.vecdot(pool, pool)))
-    gate = float(LOOSE_GATE**2 * max(*edges, 1))
+    enough = enough_rows(stretch.rows.shape[1])
+    gate = float(LOOSE_GATE**2 * max(quantile(stretch.squares, 1 - budget), 1))
     points, reach = stretch.points[stretch.within(gate)], gate * 4 ** (BANDS - 1)
-    gaussian = bell_shaped(points[: len(pool)])
-    if not gaussian:
-        some = rng.permutation(np.flatnonzero(stretch.within(reach)))[: len(pool)]
-        if groups := find_copies(stretch.points[some], 2 * budget):
-            stretch.take_out(groups, np.full(len(groups), WAY[1]), some, len(some) / 4)
-    covariance = factors(points, rng)
-    axes = covariance.basis[:PROBE_WIDTH]
-    stretch.search(gate, reach, covariance, axes, MOST_SEARCHES if gaussian else 1)
+    covariance = factors(some := thinned(points, enough, rng), rng)
+    if gaussian := few_factors(covariance) and bell_shaped(some):
+        covariance = factors(points, rng, steps=PROBE_STEPS)
+    else:
+        stretch.take_copies(reach, min(enough, COPY_ROWS), 2 * budget)
+    stretch.search(gate, reach, covariance, covariance.basis, MOST_SEARCHES if gaussian else 1)
     points = stretch.points[stretch.within(gate)]
     points -= (centre := points.mean(axis=0))
     if len(stretch.clusters) > known:  # whitening by rows that hold a cluster would hide it
-        covariance = factors(points, rng)
-    gaussian = gaussian and few_factors(points, covariance)
+        covariance = factors(points if gaussian else thinned(points, enough, rng), rng)
     most = stretch.plan.clusters if gaussian else FEW_CLUSTERS
     units, clusters = stretch.settled(centre, covariance, most)
-    return Model(units, codes, Gate(0.0, gate), covariance, clusters, None, gaussian)
+    return Model(
+        units, float(len(points)), codes, Gate(0.0, gate), covariance, clusters, None, gaussian
+    )

@@ -16,8 +16,6 @@ WIDEST = 2.0  # deviations along one direction that overlapping outliers can exp
 FEWEST_ROWS = 8  # to say anything of a spread
 FEWEST_TO_FIT = 48  # rows that can show a shape
 ODD_COLUMNS = 0.1  # share of the columns that may be tied, skewed or long-tailed
-TWO_MODES = 2.3  # kurtosis: a Gaussian has 3, and a quarter of near outliers leave more than this
-WHITE = 1.5  # the narrowest factor's variance over the rest, if a few factors explain the data
 
 
 class Gate(NamedTuple):
@@ -43,6 +41,11 @@ def gaussian_gate(usual: float, dim: int, rows: float) -> Gate:
     )
 
 
+def usual_square(points: Floats, present: Floats) -> float:
+    """The median squared length, were each point's `present` share of the cells all of them."""
+    return float(quantile(np.vecdot(points, points) / np.maximum(present, 1 / points.shape[1])))
+
+
 def contradicted(points: Floats, present: Floats, widest: Floats) -> bool:
     """Whether centred rows, in units of a given scale, are plainly not of unit covariance.
 
@@ -51,8 +54,7 @@ def contradicted(points: Floats, present: Floats, widest: Floats) -> bool:
     count, dim = points.shape
     if count < FEWEST_ROWS:
         return False
-    usual = quantile(np.vecdot(points, points) / np.maximum(present, 1 / dim))
-    level = usual / chdtri(dim, 0.5) * count / (count - 1)
+    level = usual_square(points, present) / chdtri(dim, 0.5) * count / (count - 1)
     # Outliers move the median length by a share of the lengths' own spread.
     slack = np.log(TOLERANCE) + 0.6 * np.sqrt(2 / dim) + 10 / np.sqrt(count * dim)
     aimed = np.sqrt(dim / count)  # by which a direction looks wider on the rows that chose it
@@ -73,11 +75,7 @@ def bell_shaped(points: Floats) -> bool:
     return bool(np.mean(~(skew**2 / 6 + kurtosis**2 / 24 < 0.01 + 14 / count)) <= ODD_COLUMNS)
 
 
-def few_factors(points: Floats, covariance: Covariance) -> bool:
-    """Whether centred rows have one mode, and a few factors over independent noise."""
+def few_factors(covariance: Covariance) -> bool:
+    """Whether a few factors over independent noise explain a learned covariance."""
     width, dim = covariance.basis.shape
-    if dim > width and covariance.variance[-1] > WHITE * covariance.rest:
-        return False
-    widest = np.square(points @ covariance.basis[0])
-    least = TWO_MODES - 5 / np.sqrt(len(points))
-    return bool(widest @ widest / len(points) >= least * widest.mean() ** 2)
+    return bool(dim == width or covariance.variance[-1] <= covariance.rest)

@@ -20,7 +20,8 @@ FIRST_CLUSTER = FIRST_BAND + BANDS
 WEIGHT, WHOLE, FIRST, LAST, GAIN = range(5)  # the columns of `Sums.scalars`
 ANCHOR, TOTAL, SQUARES, PRESENT = range(4)  # the layers of `Sums.vectors`
 ROWS, KEPT, GATED, LENGTHS = range(4)  # the start of a level; the bulk's sum of points follows
-TILE_CELLS = 2**12  # points at hand at once: they stay in the first cache
+TILE_CELLS = 2**13  # points at hand at once: they stay in the first cache
+STRIP = 2**10  # columns, whose origins and units stay there too
 LANES = 16  # float32 numbers in the widest vector register
 
 
@@ -59,6 +60,28 @@ def _cleaned(row: Floats, codes: Floats, clean: Floats) -> bool:
     return holes
 
 
+@compiled
+def _centre(rows: Floats, origin: Floats, per_unit: Floats, points: Floats) -> None:
+    """A strip of columns at a time. Unsigned indexes spare the loop a test for negative ones."""
+    for first in range(0, rows.shape[1], STRIP):
+        for i in range(np.uint64(len(rows))):
+            for j in range(np.uint64(first), np.uint64(min(first + STRIP, rows.shape[1]))):
+                points[i, j] = (rows[i, j] - origin[j]) * per_unit[j]
+
+
+@compiled
+def _total(points: Floats, count: int, parts: Floats, total: Floats) -> None:
+    for i in range(0, count, 4):
+        a, b, c, d = parts[i], parts[i + 1], parts[i + 2], parts[i + 3]
+        for j in range(points.shape[1]):
+            total[j] += (
+                a * points[i, j]
+                + b * points[i + 1, j]
+                + c * points[i + 2, j]
+                + d * points[i + 3, j]
+            )
+
+
 @reordering
 def _lengths(points: Floats, start: int, stop: int, squares: Floats) -> None:
     for i in range(start, stop):
@@ -93,13 +116,14 @@ class _Room(NamedTuple):
     squares: Floats
     clean: Floats
     total: Floats
+    bulk: Floats
 
 
 @compiled
 def _room(filters: Filters) -> _Room:
     count, dim = filters.directions.shape
     width = -(-dim // LANES) * LANES
-    tile = max(TILE_CELLS // width // 4, 1) * 4
+    tile = max(TILE_CELLS // width // 4, 2) * 4
     directions = np.zeros((count + count % 2, width), np.float32)
     for k in range(count):
         for j in range(dim):
@@ -111,6 +135,7 @@ def _room(filters: Filters) -> _Room:
         np.zeros(tile, np.float32),
         np.zeros(dim),
         np.zeros(width, np.float32),
+        np.zeros(tile, np.float32),
     )
 
 
@@ -119,15 +144,13 @@ def _assign(
     rows: Floats, filters: Filters, room: _Room, groups: Integers, holes: Integers, seen: Floats
 ) -> None:
     """Fill in each row's group and whether it has holes; `seen` becomes the rows' level."""
-    origin, per_unit, codes, low, high, _, owners, reaches = filters
-    points, directions, along, squares, clean, total = room
-    kept, gated, lengths = 0, 0, 0.0
-    total[:] = 0
+    origin, per_unit, codes, low, high, _, owners, reaches, bends = filters
+    points, directions, along, squares, clean, total, bulk = room
+    kept, gated, lengths, balls = 0, 0, 0.0, 2 * THRESHOLD * bends.any()
+    total[:] = zero = np.float32(0)
     for start in range(0, len(rows), len(points)):
         count = min(len(points), len(rows) - start)
-        for i in range(count):
-            for j in range(rows.shape[1]):
-                points[i, j] = (rows[start + i, j] - origin[j]) * per_unit[j]
+        _centre(rows[start : start + count], origin, per_unit, points)
         _lengths(points, 0, count, squares)
         for i in range(count):
             odd = not squares[i] < SATURATED**2
@@ -140,15 +163,18 @@ def _assign(
                 _lengths(points, i, i + 1, squares)
         _project(points, count, directions, along)
         for i in range(count):
-            energy, cut, nearest, most = 0.0, False, -1, 0.0
+            energy, cut, nearest, most = np.float32(balls), False, -1, 0.0
             for k in range(len(owners)):
-                energy = along[i, k] ** 2 + (energy if k and owners[k] == owners[k - 1] else 0.0)
+                energy += along[i, k] * along[i, k]
+            for k in range(len(owners) if energy > THRESHOLD else 0):  # else no U_t can cut it
+                value = along[i, k]
+                if bends[k]:  # a ball has the first claim on the rows within it
+                    value = np.float32((value - bends[k] * squares[i] > THRESHOLD) * SATURATED)
+                energy = value * value + (energy if k and owners[k] == owners[k - 1] else zero)
                 cut |= energy > THRESHOLD
-            if cut:
-                for k in range(len(owners)):
-                    if along[i, k] > most and squares[i] <= reaches[k]:
-                        nearest, most = k, along[i, k]
-            if most > THRESHOLD / 2:
+                if value > most and squares[i] <= reaches[k]:
+                    nearest, most = k, value
+            if cut and most > THRESHOLD / 2:
                 group = FIRST_CLUSTER + nearest
             elif squares[i] > high:
                 group = FIRST_BAND + int(min(math.log2(squares[i] / high) / 2, BANDS - 1))
@@ -157,9 +183,9 @@ def _assign(
                 group = STRAY
             else:
                 group, kept, lengths = BULK, kept + 1, lengths + squares[i]
-                for j in range(points.shape[1]):
-                    total[j] += points[i, j]
-            groups[start + i] = group
+            groups[start + i], bulk[i] = group, group == BULK
+        bulk[count:] = 0
+        _total(points, count, bulk, total)
     seen[ROWS], seen[KEPT], seen[GATED], seen[LENGTHS] = len(rows), kept, gated, lengths
     for j in range(rows.shape[1]):
         seen[4 + j] = total[j]

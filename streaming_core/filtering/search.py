@@ -8,22 +8,28 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.numerics.covariance import LEAST_VARIANCE, unit_rows
-from streaming_core.numerics.location import TRIM, core
+from streaming_core.numerics.location import TRIM
 
 CELLS_AT_ONCE = 2**17  # projections; bounds the memory of a search
-CORE_ROWS = 512  # enough to measure a deviation to 5%
+CORE_ROWS = 1024  # enough to measure a deviation to 5%
 STEPS = 3
 SHARPENED = 8  # of the rows' own directions
 PULL = 4.0  # deviations past which a row turns a direction no harder
 GAUSSIAN_TAIL = 0.0025  # E[z^2 - TRIM^2; z > TRIM]
 CHANCE = 30.0  # the most by which that sum overshoots by luck, over all directions tried
-COPY_SEEDS = 128
-CROWD, FEWEST_COPIES = 0.015, 5  # the share of the rows, and their number, that make a crowd
-CROWDED = 0.55  # its radius over the usual radius of that many neighbours
+CAUTION = 1.5  # about one standard error of that deviation
+SKEWED, NEAR = 5.5, 2.0  # standard errors that show a group, and deviations at which it starts
 WAY = (0.5, 0.85)  # of the way to a cluster: where it is cut off if it is loose, and if tight
+
+
+class _View(NamedTuple):
+    along: Floats  # (k, m): projections on some directions
+    fair: slice  # the rows that did not aim them, and so may give evidence
+    own: Integers | None = None  # if each is the direction of one row, those rows
 
 
 class Group(NamedTuple):
@@ -31,81 +37,78 @@ class Group(NamedTuple):
     way: float
 
 
-def sharpened(points: Floats, along: Floats) -> Floats:
-    """Projections of centred `points` on directions that have been turned toward their tails.
+def _sharpened(points: Floats, along: Floats) -> Floats:
+    """Directions that have been turned toward their tails, from projections of centred `points`.
 
     This is power iteration with each row weighted by the cube of its projection, which sees a
     small far cluster long before the variance does. A row that helps to aim a direction would
     always find itself there, so its own part is taken off.
     """
     squares = np.vecdot(points, points)
-    for _ in range(STEPS):
+    for step in range(STEPS):
         pull = along / (np.sqrt(np.vecdot(along, along) / len(points))[:, None] + 1e-20)
         np.clip(pull - 0.5, 0, PULL, out=pull)
         pull *= pull * pull
         directions = pull @ points
-        along = directions @ points.T - pull * squares
-        along /= np.sqrt(np.vecdot(directions, directions))[:, None] + 1e-20
-    return along
+        along = directions @ points.T - pull * squares if step < STEPS - 1 else along
+    return unit_rows(directions)
+
+
+def _skews(along: Floats) -> Floats:
+    """Of centred projections, in a Gaussian's standard errors."""
+    squares = np.square(bounded := np.clip(along, -PULL, PULL))
+    skews: Floats = np.vecdot(squares, bounded) / (squares.mean(axis=1) + 1e-20) ** 1.5
+    return skews / (6 * along.shape[1]) ** 0.5
+
+
+def _skewed(along: Floats) -> Floats:
+    """Combinations of some projections that are as skewed as can be, the most skewed first.
+
+    A large group hardly has a tail, but unless it is half of the rows it has this.
+    """
+    if not len(along):
+        return along
+    turn = np.eye(len(along), dtype=np.float32)
+    along = along - along.mean(axis=1, keepdims=True)
+    for _ in range(STEPS):
+        turn = unit_rows(np.square(np.clip(turn @ along, -PULL, PULL)) @ along.T)
+    turned = np.vstack([turn @ along, along])
+    skews = _skews(turned)
+    order = np.argsort(-np.abs(skews))[: len(along)]
+    ranked: Floats = turned[order] * np.sign(skews[order])[:, None]
+    return ranked
 
 
 def find_groups(
-    points: Floats, axes: Floats, seeds: Integers, widest: float, room: int
+    points: Floats, axes: Floats, seeds: Integers, white: bool, room: int
 ) -> list[Group]:
     """Groups that stand apart among whitened, centred `points`: disjoint, `room` rows at most.
 
-    The search starts from `axes` and from the rows numbered `seeds`. Inliers have a deviation of
-    at most `widest`.
+    The search starts from `axes` and from the rows numbered `seeds`. If the inliers are known to be
+    `white`, no direction is narrower than 1.
     """
-    found = [tail for view in _views(points, axes, seeds) for tail in _tails(*view, widest)]
+    found = [tail for view in _views(points, axes, seeds) for tail in _tails(view, white)]
     groups, taken = [], np.zeros(len(points), bool)
     for _, group in sorted(found, key=lambda pair: -pair[0]):
         new = group.members & ~taken
-        if max(2, 0.75 * group.members.sum()) <= (size := np.count_nonzero(new)) <= room:
+        if max(1, 0.75 * group.members.sum()) <= (size := np.count_nonzero(new)) <= room:
             groups.append(Group(new, group.way))
             taken, room = taken | new, room - size
     return groups
 
 
-def find_copies(points: Floats, most: float) -> list[Mask]:
-    """Groups of rows that crowd together far more than rows usually do; the share `most` at most.
-
-    They show in no direction's tail when they lie among the others. The first rows are tried.
-    """
-    seeds, rank = points[:COPY_SEEDS], max(int(CROWD * len(points)), FEWEST_COPIES)
-    if len(points) < rank / most:
-        return []
-    squares = np.vecdot(points, points)
-    apart = squares[: len(seeds), None] + squares - 2 * (seeds @ points.T)
-    radii = np.partition(apart, rank)[:, rank]
-    usual, taken = np.median(radii), np.zeros(len(points), bool)
-    groups: list[tuple[Mask, float]] = []
-    if not usual > 1e-4 * np.median(squares):  # most rows have copies, but for rounding
-        return []
-    for seed in np.argsort(radii)[: np.count_nonzero(radii < CROWDED**2 * usual)]:
-        if not taken[seed]:
-            members = ~taken & (apart[seed] <= (edge := max(2 * radii[seed], 1e-2 * usual)))
-            if (taken := taken | members).mean() > most:  # rows as close as these are ordinary
-                return [group for group, its in groups if 2 * its < edge]
-            groups.append((members, edge))
-    return [group for group, _ in groups]
-
-
-def _views(
-    points: Floats, axes: Floats, seeds: Integers
-) -> Iterator[tuple[Floats, Integers | None]]:
-    """Projections on the directions to try, and the rows that gave them."""
-    step, starts = max(CELLS_AT_ONCE // len(points), SHARPENED), [axes @ points.T]
-    starts[0] *= np.sign(np.vecdot(starts[0] ** 2, starts[0]))[:, None]
+def _views(points: Floats, axes: Floats, seeds: Integers) -> Iterator[_View]:
+    step, starts = max(CELLS_AT_ONCE // len(points), SHARPENED), [_skewed(axes @ points.T)]
+    yield _View(starts[0], slice(None))
+    starts[0] = starts[0][:SHARPENED]
     for start in range(0, len(seeds), step):
         own = seeds[start : start + step]
         along = unit_rows(points[own]) @ points.T
         along[np.arange(len(own)), own] = 0
-        yield along, own
+        yield _View(along, slice(None), own)
         if not start:
-            starts.append(along[np.argsort(-_excess(along))[:SHARPENED]])
-    yield starts[0], None
-    yield sharpened(points, np.vstack(starts)), None
+            starts.append(along[np.argsort(-_excess(along[:, ::2]))[:SHARPENED]])
+    yield _View(_sharpened(points[::2], np.vstack(starts)[:, ::2]) @ points.T, slice(1, None, 2))
 
 
 def _excess(scores: Floats) -> Floats:
@@ -116,25 +119,32 @@ def _excess(scores: Floats) -> Floats:
     return excess
 
 
-def _tails(along: Floats, own: Integers | None, widest: float) -> Iterator[tuple[float, Group]]:
+def _tails(view: _View, white: bool) -> Iterator[tuple[float, Group]]:
     """The main group in each tail that is worth filtering, and how hard it pulls."""
+    along, fair, own = view
     # Whitening hides a group along a direction of the covariance, but hardly along a row's own.
-    which = np.flatnonzero((_excess(along) > 0) | (own is None))
+    which = np.flatnonzero((_excess(along[:, fair]) > 0) | (own is None and not white))
     if not len(which):
         return
-    centre, deviation = core(along[which, :: -(-along.shape[1] // CORE_ROWS)])
-    deviation = np.clip(deviation, 1 if widest <= 2 else LEAST_VARIANCE**0.5, widest)
-    deviation *= 1 + 10 / along.shape[1]  # a MAD of few rows can be far too small
+    some = along[which, fair]
+    some = np.sort(some[:, :: -(-some.shape[1] // CORE_ROWS)])
+    # The side away from a group shows the inliers' deviation best.
+    centre, count = some[:, some.shape[1] // 2], some.shape[1]
+    deviation = (centre - some[:, int(ndtr(-1) * count)]) * (1 + CAUTION / np.sqrt(count))
+    deviation = np.maximum(deviation, 1.0 if white else LEAST_VARIANCE**0.5)
     scores = (along[which] - centre[:, None]) / deviation[:, None]
-    for index in np.flatnonzero(_excess(scores) > 0):
-        tail = np.sort(scores[index][scores[index] > TRIM])
+    starts = np.where(_excess(scores[:, fair]) > 0, TRIM, np.inf)
+    if not white:  # stage 2 needs a given scale, so a group too near for a tail needs a cut too
+        starts[np.isinf(starts) & (_skews(along[which, fair]) > SKEWED)] = NEAR
+    for index in np.flatnonzero(starts <= scores[:, fair].max(axis=1)):
+        tail = np.sort(scores[index, fair][scores[index, fair] >= starts[index]])
         # The tail's median, each row counted by its distance, is where its main group lies.
         mass = tail.cumsum()
         reach = tail[np.searchsorted(mass, mass[-1] / 2)]
         tail = tail[np.searchsorted(tail, WAY[0] * reach) :]
         width = tail[(len(tail) * 3) // 4] - tail[len(tail) // 3]
         way = min(max(1 / (1 + width), WAY[0]), WAY[1]) if len(tail) > 8 else WAY[0]
-        members = scores[index] > (cut := max(way * reach, TRIM))
+        members = scores[index] > max(way * reach, starts[index])
         if own is not None:
             members[own[which[index]]] = True
-        yield float(reach * np.count_nonzero(members) ** 0.5), Group(members, float(cut / reach))
+        yield float(reach * np.count_nonzero(members) ** 0.5), Group(members, float(way))

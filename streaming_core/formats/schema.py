@@ -56,6 +56,7 @@ ROUND = {
 # What was learned, so that a stream runs on exactly as it would have. A release may ignore it.
 MODEL = {
     "model.origin": Field("f8", "d", _FINITE),
+    "model.origin_rows": Field("f8", "", (1, 2.0**63)),
     "model.unit": Field("f8", "d", _POSITIVE),
     "model.common": Field("f8", "", _POSITIVE),
     "model.codes": Field("f8", "od", _ANY),
@@ -66,9 +67,9 @@ MODEL = {
     "model.rest": Field("f8", "", _SQUARES),
     "model.gaussian": Field("b1", "", (0, 1)),
     "model.centres": Field("f8", "fd", _FINITE),
-    "model.clusters": Field("f8", "3f", (0, 2.0**63)),  # ways, rows, shares
+    "model.clusters": Field("f8", "4f", (0, 2.0**63)),  # ways, rows, shares, 1 for copies
     "model.level": Field("f8", "l", _POINTS),
-    "model.credit": Field("f8", "4", (-(2.0**63), 2.0**63)),  # reviews, jumps, due, holding
+    "model.credit": Field("f8", "5", (-(2.0**63), 2.0**63)),  # reviews, jumps, due, last, holding
 }
 PROBE = {
     "probe.basis": Field("f4", "vd", (-2, 2)),

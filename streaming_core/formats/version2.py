@@ -67,6 +67,7 @@ def _arrays(state: State, history: History) -> Arrays:
     level = done.sums.level if done else history.level
     arrays |= {
         "model.origin": model.units.origin,
+        "model.origin_rows": float(model.origin_rows),
         "model.unit": model.units.unit,
         "model.common": model.units.common,
         "model.codes": model.codes,
@@ -77,10 +78,12 @@ def _arrays(state: State, history: History) -> Arrays:
         "model.rest": model.covariance.rest,
         "model.gaussian": model.gaussian,
         "model.centres": clusters.centres,
-        "model.clusters": np.array([clusters.ways, clusters.rows, clusters.shares]),
+        "model.clusters": np.array(
+            [clusters.ways, clusters.rows, clusters.shares, clusters.copies]
+        ),
         "model.level": np.zeros(4 + dim) if level is None else level,
         "model.credit": np.array(
-            [credit.reviews, credit.jumps, credit.due, history.holding], float
+            [credit.reviews, credit.jumps, credit.due, credit.last, history.holding], float
         ),
     }
     if model.probe:
@@ -190,7 +193,10 @@ def _resumed(arrays: Arrays, record: Record, done: Round | None, state: State) -
     if "model.origin" not in arrays:
         return None
     parts = {name.removeprefix("model."): array for name, array in arrays.items()}
-    clusters, level = Clusters(parts["centres"], *parts["clusters"]), parts["level"]
+    clusters, level = (
+        Clusters(parts["centres"], *parts["clusters"][:3], parts["clusters"][3] > 0),
+        parts["level"],
+    )
     groups = scan.FIRST_CLUSTER + len(clusters)
     if len(level) != 4 + (state.dim or 0) or (done and len(done.sums.scalars) != groups):
         return None
@@ -204,6 +210,7 @@ def _resumed(arrays: Arrays, record: Record, done: Round | None, state: State) -
         require((window.owners < len(record.ledger)).all(), "probe.owners")
     model = Model(
         Units(parts["origin"], parts["unit"], float(parts["common"])),
+        float(parts["origin_rows"]),
         arrays["model.codes"],
         Gate(float(parts["low"]), float(parts["high"])),
         Covariance(parts["basis"], parts["variance"], float(parts["rest"])),
@@ -220,6 +227,8 @@ def _resumed(arrays: Arrays, record: Record, done: Round | None, state: State) -
         done = replace(
             done, moments=Moments(float(rows), total, product), projections=(projections,)
         )
-    reviews, jumps, due, holding = parts["credit"].tolist()
+    reviews, jumps, due, last, holding = parts["credit"].tolist()
     holding = 0 if done else int(min(max(holding, 0), state.plan.held))
-    return History(record, model, window, done, level, Credit(reviews, jumps, int(due)), holding)
+    return History(
+        record, model, window, done, level, Credit(reviews, jumps, int(due), int(last)), holding
+    )

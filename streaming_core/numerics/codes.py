@@ -9,6 +9,7 @@ from streaming_core.numerics.units import SMALL_COUNT, medians
 LAYERS = 4  # codes that one column can have
 GAP = 4.0  # times the reach of the other values
 VARIED = 5  # distinct values that give a column a reach of its own
+LENT = 100.0  # times its own reach: the most that a column with fewer is lent
 SHARED = 3  # columns: a code of so many is looked for in all
 
 
@@ -37,7 +38,7 @@ def _ordinary(columns: Floats, origin: Floats) -> Floats:
                 ends = (low, high)
         least, most = distinct[ends[0]], distinct[ends[1]]
         inside = np.searchsorted(column, most, "right") - np.searchsorted(column, least)
-        ties = np.searchsorted(column, centre, "right") - np.searchsorted(column, centre)
+        ties = np.searchsorted(column, origin[j], "right") - np.searchsorted(column, origin[j])
         found[0, j], found[1, j] = least, most
         found[2, j] = ends[1] - ends[0] + 1 >= VARIED and 2 * ties < inside
     return found
@@ -52,9 +53,11 @@ class Ranges:
         self.varied = varied > 0
         self.centre, reach = low / 2 + high / 2, high / 2 - low / 2
         # A flag or a setting has no reach to speak of, so the rest of the table lends it one.
-        distances = np.abs(columns[:, :: -(-columns.shape[1] // 64)] - origin[:, None])
+        some = slice(None, None, -(-len(columns) // 256))
+        distances = np.abs(columns[some, :: -(-columns.shape[1] // 64)] - origin[some, None])
         usual = np.median(distances[distances > 0]) if (distances > 0).any() else 0.0
-        lent = max(GAP * usual, SMALL_COUNT, np.max(reach[self.varied], initial=0))
+        lent = max(GAP * usual, np.max(reach[self.varied], initial=0))
+        lent = np.maximum(np.minimum(lent, np.where(reach > 0, LENT * reach, lent)), SMALL_COUNT)
         self.reach = np.where(self.varied, reach, np.maximum(reach, lent))
 
     def beyond(self, values: Floats) -> Mask:
@@ -78,6 +81,14 @@ class Ranges:
         values, counts = np.unique(pairs[1], return_counts=True)
         shared = np.repeat(values[counts >= SHARED][:LAYERS, None], dim, axis=1)
         return united(np.where(self.beyond(shared), shared, np.nan), own)
+
+
+def find_codes(columns: Floats) -> Floats:
+    """(k, d): the codes of sorted columns, and NaN for none."""
+    tied = (columns[:, 1:] == columns[:, :-1]).any(axis=1)
+    if 2 * tied.sum() < len(tied) and not (tied.any() and len(Ranges(columns[tied]).codes())):
+        return np.empty((0, len(columns)))
+    return Ranges(columns).codes()
 
 
 def united(first: Floats, second: Floats) -> Floats:

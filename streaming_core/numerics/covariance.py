@@ -7,6 +7,7 @@ import numpy as np
 from streaming_core.arrays import Floats
 
 FACTORS = 16  # directions in a learned covariance
+FACTOR = 2.0  # times the rest: a direction of less variance may as well hold outliers
 STEPS = 3  # of power iteration: factors stand out, and need no more
 LEAST_VARIANCE = 0.01  # squared units; collinear columns must not magnify rounding into evidence
 INDEPENDENT = 1e-8  # least eigenvalue of cosines at which Cholesky keeps float32's digits
@@ -80,7 +81,7 @@ def principal(points: Floats, width: int, steps: int, rng: np.random.Generator) 
     if dim > width:
         basis = orthonormal(rng.standard_normal((width, dim), np.float32))
         lowest = trace / dim * max(1 - (dim / count) ** 0.5, 0) ** 2
-        for _ in range(steps):
+        for _ in range(steps if 2 * count > dim else STEPS - 1):  # so few rows show nothing subtle
             along = points @ basis.T
             narrowest = float(np.vecdot(along.T, along.T).min()) / count
             # Centring the rest of the spectrum on zero makes it die away sooner.
@@ -109,9 +110,14 @@ def deflated(seen: Covariance, count: int) -> Covariance:
     return fair
 
 
-def factors(points: Floats, rng: np.random.Generator, width: int = FACTORS) -> Covariance:
+def factors(
+    points: Floats, rng: np.random.Generator, width: int = FACTORS, steps: int = STEPS
+) -> Covariance:
     """The covariance that fresh rows like `points` would show."""
-    return deflated(principal(points - points.mean(axis=0), width, STEPS, rng), len(points))
+    fair = deflated(principal(points - points.mean(axis=0), width, steps, rng), len(points))
+    weak = (fair.variance < FACTOR * fair.rest) & (points.shape[1] > width)
+    rest = (fair.trace - fair.variance[~weak].sum()) / max(points.shape[1] - np.sum(~weak), 1)
+    return Covariance(fair.basis, np.where(weak, rest, fair.variance), rest) if weak.any() else fair
 
 
 def widest(points: Floats, rng: np.random.Generator) -> Covariance:

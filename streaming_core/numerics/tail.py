@@ -38,15 +38,15 @@ def budget_for(epsilon: float, rows: float) -> float:
 def too_far(
     distances: Floats,
     shares: Floats,
+    counts: Floats,
     budget: float,
-    rows: float,
     floor: Floats | float,
     slack: Floats | float = SLACK,
     least: float = GROWTH[0],
 ) -> Tail:
-    """Judge (k, m) distances of points that hold `shares` of `rows` rows.
+    """Judge (k, m) distances of points that hold `shares` of the rows.
 
-    No core is taken to be narrower than `floor`.
+    Each share was counted on `counts` rows. No core is taken to be narrower than `floor`.
     """
     order = np.argsort(-distances)
     each = np.arange(len(order))
@@ -67,9 +67,12 @@ def too_far(
         return predicted
 
     rank = np.arange(1, edge.max() + 2)
-    sure = np.maximum(1 - 2 / np.sqrt(rank), RAREST / rank)  # less what chance explains
+    seen = np.maximum(counts[order[:, : len(rank)]].cumsum(axis=1), 1)
+    sure = np.maximum(1 - 2 / np.sqrt(seen), RAREST / seen)  # less what chance explains
     over = far[:, : len(rank)] > limit(np.minimum(beyond[:, : len(rank)], budget) * sure)
     count = (over * rank).max(axis=1)
     outer, inner = far[each, count - 1], far[each, np.minimum(count, last)]
     cut = np.sqrt(outer) * np.sqrt(np.maximum(inner, core))
-    return Tail(np.where(count > 0, cut, np.inf), limit(np.array(RAREST / max(rows, 1)))[:, 0])
+    return Tail(
+        np.where(count > 0, cut, np.inf), limit(np.array(RAREST / max(counts.sum(), 1)))[:, 0]
+    )

@@ -10,12 +10,13 @@ from streaming_core.numerics.compiling import compiled, frozen
 from streaming_core.numerics.tail import budget_for
 
 SATURATED = 1e12  # units; squares of this still add up in float32
+FLAG = 0.6  # units: a little more than a flag ever measures
 SMALL_COUNT = 8.0  # whole numbers up to about this are data, however rarely they occur
 EDGE = 1.5  # deviations at which the core of a Gaussian ends, for the usual epsilon
 BELL = 3.0  # that edge over the median distance, at most, in a Gaussian
 PEAK = 4.0  # units: the most that an ordinary row has in one cell alone
 ROWS_FOR_PEAKS = 128
-MEASURED = (256, 2**17)  # rows, or cells if that is more: enough to measure a unit to 5%
+MEASURED = (192, 2**17)  # rows, or cells if that is more: enough to measure a unit to 5%
 FLOAT64 = np.finfo(np.float64)
 
 
@@ -88,25 +89,26 @@ def sorted_columns(rows: Floats) -> Floats:
 
 def medians(columns: Floats) -> Floats:
     """Of sorted columns; 0 where there is no value. It averages nothing, so cannot overflow."""
-    present = np.count_nonzero(columns == columns, axis=1)
+    present, holed = np.full(len(columns), columns.shape[1]), np.isnan(columns[:, -1])
+    present[holed] = np.count_nonzero(~np.isnan(columns[holed]), axis=1)
     return np.nan_to_num(columns[np.arange(len(columns)), np.maximum(present - 1, 0) // 2])
 
 
 @compiled
 def _widths(columns: Floats, origin: Floats, budget: float) -> Floats:
-    """For each sorted column, three distances from its origin.
+    """For each sorted column, three distances from its origin, and whether it varies.
 
     They are the edge of the core of all rows, the edge of the core of those that have a value,
-    and the median of the distances that are not 0.
+    and the median of the distances that are not 0. It varies if outliers cannot be most of those.
     """
-    widths, spared = np.zeros((3, len(columns))), int(budget * columns.shape[1])
+    widths, spared = np.zeros((4, len(columns))), int(budget * columns.shape[1])
     for j in range(len(columns)):
         column = columns[j]
         present = np.searchsorted(column, np.inf)
         differing = present - np.searchsorted(column, origin[j], "right")
         differing += np.searchsorted(column, origin[j])
         ranks = (spared, min(spared, (present - 1) // 2), differing // 2)
-        low, high = 0, present - 1
+        low, high, widths[3, j] = 0, present - 1, differing > min(2 * spared, present // 2)
         for rank in range(min(max(ranks) + 1, differing)):
             below, above = origin[j] - column[low], column[high] - origin[j]
             low, high = low + (below > above), high - (below <= above)
@@ -119,22 +121,22 @@ def _widths(columns: Floats, origin: Floats, budget: float) -> Floats:
 def learn_units(rows: Floats, columns: Floats, budget: float) -> Units:
     """Each column's median, and about the deviation of its core, from rows and their columns.
 
-    A column that mostly holds one value has no spread of its own to judge by. The size of its
-    other values serves, up to what the rest of the table makes plausible.
+    A column that mostly holds one value has no spread of its own to judge by. It gets the
+    widest column's, or that of a flag or a small count.
     """
     origin = medians(columns)
-    of_all, of_present, unusual = np.minimum(_widths(columns, origin, budget), FLOAT64.max / 2)
+    of_all, of_present, unusual, varied = np.minimum(
+        _widths(columns, origin, budget), FLOAT64.max / 2
+    )
     offsets = np.abs(rows[:: -(-len(rows) // ROWS_FOR_PEAKS)] - origin)
     offsets[~np.isfinite(offsets)] = 0
     common = max(of_all.max(), _peak(offsets, budget)) / EDGE
     common = common or min(np.abs(origin).max(), 1.0) or 1.0  # a constant table has no spread
     whole = (origin % 1 == 0) & (unusual % 1 == 0)
-    plausible = np.where(whole, max(common, min(SMALL_COUNT, 2.0)), common)
-    plausible = np.where(whole, np.maximum(plausible, np.minimum(2 * unusual, SMALL_COUNT)), common)
+    plausible = np.maximum(common, whole * np.clip(2 * unusual, 2, SMALL_COUNT))
     # The longer the core's own tail, the further the rest of it reaches.
-    longer = np.maximum(of_present / unusual / BELL, 1)
-    own = np.maximum(of_present, 2 * unusual) / EDGE * longer
-    unit = np.where(of_present > 0, np.minimum(own, plausible), plausible)
+    own = np.maximum(of_present, 2 * unusual) / EDGE * np.maximum(of_present / unusual / BELL, 1)
+    unit = np.where(varied > 0, np.minimum(own, plausible), plausible)
     unit = np.maximum(np.maximum(unit, of_present / EDGE), FLOAT64.tiny)
     # Where most rows have a cell that is huge for its column, such cells are ordinary.
     unit = np.maximum(unit, np.minimum(unit * (_peak(offsets / unit, budget) / PEAK), common))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streaming_core.arrays import Floats, Mask
+from streaming_core.arrays import Floats
 from streaming_core.numerics.codes import united
 from streaming_core.record.ledger import Ledger
 
@@ -18,9 +18,9 @@ class Coded:
     first: Floats  # row numbers; infinite for none
     last: Floats
 
-    def entries(self, which: Mask) -> Ledger:
-        """Those cells, as ledger entries that hold no rows."""
-        count, cells = len(self.values), self.weights * which
+    def entries(self) -> Ledger:
+        """The cells, as ledger entries that hold no rows."""
+        count, cells = len(self.values), self.weights
         means, spans = np.where(cells > 0, self.values, np.nan), np.zeros((count, 2), np.int64)
         return Ledger(np.zeros(count), means, 0 * cells, cells, np.zeros(count, bool), spans)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from streaming_core.arrays import Floats
 from streaming_core.filtering import scan
-from streaming_core.filtering.model import Model, advance
+from streaming_core.filtering.model import Model, advance, recentred
 from streaming_core.filtering.probe import Moments
 from streaming_core.numerics.tail import MOST_OUTLIERS
 from streaming_core.numerics.units import FLOAT64, finite, learn_units, sorted_columns
@@ -14,7 +14,7 @@ from streaming_core.record.coded import Coded, none_coded
 from streaming_core.record.ledger import LEAST_WEIGHT, Ledger, empty_ledger, homes
 from streaming_core.record.plan import Plan
 from streaming_core.record.sample import Sample, empty_sample, joined
-from streaming_core.record.window import Window, empty_window
+from streaming_core.record.window import Window
 from streaming_core.settings import Settings
 
 POOLED = 0.7  # of its cap: what a full ledger is cut to
@@ -55,6 +55,7 @@ class Credit:
     reviews: float
     jumps: float
     due: int  # the row count at which the next review is called for
+    last: int  # and that of the last one
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,15 +138,18 @@ def close(history: History, settings: Settings, plan: Plan) -> History:
     caught = np.maximum(weights[scan.FIRST_CLUSTER :], LEAST_WEIGHT)
     means = record.ledger.means[home[scan.FIRST_CLUSTER :]]
     model = advance(old, caught, means, float(weights.sum()), done.moments, plan.clusters)
+    level = done.sums.level.copy()
+    if weights[scan.BULK]:
+        bulk = record.ledger[home[:1]].points(old.units)[0]
+        model = recentred(model, bulk, float(weights[scan.BULK]))
+        level[4:] -= level[scan.KEPT] * old.units.points(model.units.origin[None])[0]
     window = history.window
     if old.probe and model.probe and done.moments:
         along = np.concatenate(done.projections)
         owners = np.full(len(along), home[scan.BULK], np.int16)
         window = window.joined(Window(along - along.mean(axis=0), owners), plan.window)
         window = window.turned(old.probe.basis, model.probe.basis)
-    history = replace(
-        history, record=record, model=model, window=window, round=None, level=done.sums.level
-    )
+    history = replace(history, record=record, model=model, window=window, round=None, level=level)
     return within_caps(history, plan)
 
 
@@ -162,7 +166,3 @@ def within_caps(history: History, plan: Plan) -> History:
     sample = replace(record.sample, owners=home[record.sample.owners])
     record = replace(record, ledger=record.ledger.pooled(home), sample=sample)
     return replace(history, record=record, window=history.window.rehomed(home))
-
-
-def begin(record: Record, holding: int, credit: Credit) -> History:
-    return History(record, None, empty_window(0), None, None, credit, holding)

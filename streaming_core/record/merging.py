@@ -56,7 +56,7 @@ def merged(mine: State, theirs: State) -> State:
             whole = feed(whole, rows)
     elif mine.count:
         last = newest([recent_rows(mine), recent_rows(theirs)], whole.plan.recent)
-        history = _joined(flushed(mine), flushed(theirs), whole)
+        history = _joined(flushed(mine, hasty=True), flushed(theirs, hasty=True), whole)
         silent = theirs.silent
         if silent is not None and mine.silent is not None:
             silent = silent + (silent == theirs.count) * mine.silent

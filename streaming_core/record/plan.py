@@ -15,6 +15,7 @@ MOST_SAMPLE = 1024  # rows, as are the next three
 MOST_RECENT = 256
 MOST_HELD = 8192
 WINDOW = (2**14, 2**16)  # least and most; stage 2's noise must stay well under epsilon
+SEARCHED = (160, 4096)  # least and most rows, and between those so many cells
 SEARCHED_CELLS = 2**19
 TABLE_CELLS = (2**21, 2**19)  # searched and sampled, of rows that are all in memory
 
@@ -51,10 +52,10 @@ def make_plan(dim: int, epsilon: float, given: bool, half_life: float | None) ->
         window = min(window, int(3 * min(half_life, window)))
     recent = min(MOST_RECENT, vectors // 16, sample)
     return Plan(
-        vectors=vectors - sample * 5 // 4 - recent,
+        vectors=vectors - sample * 3 // 2 - recent,
         block=block,
         held=held - held % block,
-        searched=max(min(held, SEARCHED_CELLS // dim, 4096), min(held, 384)),
+        searched=max(min(held, SEARCHED_CELLS // dim, SEARCHED[1]), min(held, SEARCHED[0])),
         sample=sample,
         recent=recent,
         clusters=clusters,

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streaming_core.arrays import Floats, Integers
+from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.filtering.rounds import ended, first, take
-from streaming_core.intake.missing import with_readings
+from streaming_core.intake.missing import blank_rows, with_readings
 from streaming_core.intake.rows import Names, check_names
 from streaming_core.record.history import History, empty_record
 from streaming_core.record.plan import Plan, make_plan
 from streaming_core.settings import Settings
 
 FLAGS_KEPT = 200  # rows: how far back "most recent rows are being skipped" looks
+ROWS_AT_ONCE = 2**15
 CELLS_AT_ONCE = 2**18  # of a batch that must be copied before it is scanned
 
 
@@ -55,16 +56,16 @@ def new_state(settings: Settings, columns: Sequence[str] | None) -> State:
 
 def feed(state: State, rows: Floats) -> State:
     """The state after (n, d) rows, in memory that does not depend on n."""
-    step = max(CELLS_AT_ONCE // rows.shape[1], 1)
-    if rows.flags.c_contiguous and not state.settings.missing and np.isfinite(rows[:, 0].sum()):
-        step = max(step, CELLS_AT_ONCE // 4)  # rows: they will not be copied
+    marks, step = state.settings.missing, max(CELLS_AT_ONCE // rows.shape[1], 1)
+    if rows.flags.c_contiguous and not marks:  # nothing need be copied, unless a row is blank
+        while len(rows) and not (blank := blank_rows(rows[:ROWS_AT_ONCE])).any():
+            state, rows = _fed(state, rows[:ROWS_AT_ONCE], blank), rows[ROWS_AT_ONCE:]
     for start in range(0, len(rows), step):
-        piece, blank = with_readings(rows[start : start + step], state.settings.missing)
-        state = _fed(state, piece, blank)
+        state = _fed(state, *with_readings(rows[start : start + step], marks))
     return state
 
 
-def _fed(state: State, rows: Floats, blank: np.ndarray) -> State:
+def _fed(state: State, rows: Floats, blank: Mask) -> State:
     plan, pending, last = state.plan, state.pending, state.last
     history = state.history or first(empty_record(rows.shape[1]), plan)
     count, silent = state.count + len(rows), _silences(state.silent, rows)
@@ -133,7 +134,7 @@ def pending_rows(state: State) -> Floats:
     return np.concatenate(state.pending or [np.empty((0, state.dim or 0))])
 
 
-def flushed(state: State) -> History:
+def flushed(state: State, hasty: bool = False) -> History:
     """The history as if the stream ended now. The state must hold a row."""
     assert state.history is not None
-    return ended(state.history, pending_rows(state), state.settings, state.plan)
+    return ended(state.history, pending_rows(state), state.settings, state.plan, hasty)

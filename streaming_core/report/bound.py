@@ -11,6 +11,7 @@ from streaming_core.selection.verdict import Outcome, Verdict
 FEWEST_ROWS = 20
 CONFIDENCE = float(np.sqrt(2 * np.log(20)))  # deviations that a Gaussian's length passes 1 in 20
 GAUSSIAN_BIAS = (1.5, 2.2)  # times the limit for any estimator: with the scale given, and learned
+HONEST = 0.25  # of the dropped rows, which may have been the inliers' own furthest
 LEFT = 1 / 3  # of epsilon: the least that is taken to be unseen, since some dropped rows are honest
 
 
@@ -61,6 +62,7 @@ def bound_of(verdict: Verdict, epsilon: float, rng: np.random.Generator) -> floa
         along = np.sort(found.basis @ (rows - rows.mean(axis=0)).T)
         ends = int(left * len(rows)) + 1
         pull = max(along[:, -ends:].sum(axis=1).max(), -along[:, :ends].sum(axis=1).min())
+        pull += HONEST * outcome.discounted * len(rows) * np.abs(along).max()
         sampled = found.variance[0] ** 0.5
         # What the sample does not show of the exact spread may all be the outliers'.
         bias = (

@@ -35,6 +35,6 @@ def insight(verdict: Verdict, rng: np.random.Generator) -> Insight:
     points[:, : len(directions)] = (along - usual.mean(axis=0)) / np.maximum(usual.std(axis=0), 0.1)
     kept = weights(verdict.filters, evidence.sample.rows[:MOST_POINTS])
     readings = (outcome.counted + outcome.dropped).total()
-    plain = (readings + outcome.coded.entries(outcome.coded.weights > 0)).total()
+    plain = (readings + outcome.coded.entries()).total()
     missing = np.clip(1 - readings.cells[0] / readings.weight, 0, 1)
     return Insight(plain.means[0], outcome.spread, points, kept, missing)

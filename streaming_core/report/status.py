@@ -16,11 +16,8 @@ from streaming_core.selection.verdict import Outcome, Verdict
 
 WARM = (100, 2)  # rows, and rows for each dimension, before subtle outliers can show
 SHIFT_ROWS = (8, 100)  # the fewest and the most of the newest rows that can show a shift
-import os
-
-USUAL = float(
-    os.environ.get("US", 0.97)
-)  # share of the stream's rows that recent ones must lie beyond
+USUAL = 0.955  # share of the stream's rows that most recent ones must lie beyond
+AIMED = 1.5  # times that distance, along a direction that the recent rows chose
 SILENCE = 100  # readings that a column must have missed, at its own rate, to be dead
 MODE_GAP = 2.5  # ratio of distances across the empty stretch before a mode
 MODE_DISTANCE = 8.0  # in the other rows' widest deviations
@@ -65,10 +62,7 @@ def has_shifted(verdict: Verdict, recent: Floats) -> bool:
         return True
     # In many dimensions a shift hardly shows in a length. Half of the rows aim, and half test.
     toward = unit_rows(quantile(points[::2].T.copy())[None])[0]
-    return bool(
-        quantile(points[1::2] @ toward)
-        > max(float(os.environ.get("DF", 1.5)) * quantile(usual @ toward, USUAL), 1)
-    )
+    return bool(quantile(points[1::2] @ toward) > max(AIMED * quantile(usual @ toward, USUAL), 1))
 
 
 def far_mode(verdict: Verdict, rng: np.random.Generator) -> Mask | None:
@@ -84,6 +78,8 @@ def far_mode(verdict: Verdict, rng: np.random.Generator) -> Mask | None:
         if not len(gaps) or gaps.max() < MODE_GAP:
             continue
         members = distances >= far[least - 1 + gaps.argmax()] / MODE_GAP**0.5
+        if distances[members].min() < quantile(distances[members]) / MODE_GAP:  # a tail, no mode
+            continue
         rest = evidence.sample.rows[which[~members]]
         units = learn_units(rest, sorted_columns(rest[:256]), evidence.budget)
         spread = max(widest(units.points(rest) * units.to_common, rng).variance[0] ** 0.5, 1)

@@ -2,7 +2,7 @@
 
 It is applied to the points' lengths, and along directions in two views. The data's own units give
 the guarantee, since no column's unit can then hide a value. Whitened units see what is near in
-those terms but unlike any honest row, such as a flood of near copies.
+those terms but unlike any honest row.
 """
 
 from typing import NamedTuple
@@ -10,21 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from streaming_core.arrays import Floats, Mask
-from streaming_core.filtering.search import find_copies
 from streaming_core.numerics.covariance import Covariance, factors, unit_rows, widest
 from streaming_core.numerics.location import quantile
 from streaming_core.numerics.tail import MOST_OUTLIERS, SLACK, too_far
-from streaming_core.numerics.units import SATURATED
+from streaming_core.numerics.units import FLAG, SATURATED
 from streaming_core.selection.evidence import Evidence
+from streaming_core.selection.floods import floods
 
 LENGTH_GROWTH = 1.0  # the least: many columns make the core of the lengths tight, but not the tail
 WHITE_SLACK = 9.0  # honest topics and states lie up to about 20 deviations out once whitened
-COPY_SLACK = 2.0
 WHITE_FLOOR = 0.6  # of the widest whitened deviation: each class of a classifier is far, alone
-UNIT_FLOOR = 0.4  # units: a flag is half of one
+CLEAR = 2.0  # times its own noise: any mean of few rows finds itself far along its own direction
 LONGEST_TRIED = 8  # sampled rows
 MOST_PASSES = 6
-import os
 
 
 class Cuts(NamedTuple):
@@ -48,19 +46,26 @@ def cut_tails(evidence: Evidence, rng: np.random.Generator) -> Cuts:
     lengths, alive, reach = evidence.lengths, evidence.sane, SATURATED / 10
     for limit in ("ceiling", "cut"):  # the wildest go first, or an honest tail would rank behind
         tail = too_far(
-            lengths[None, alive], shares[alive], budget, evidence.size, 1.0, least=LENGTH_GROWTH
+            lengths[None, alive],
+            shares[alive],
+            evidence.counts[alive],
+            budget,
+            1.0,
+            least=LENGTH_GROWTH,
         )
         reach = min(reach, float(getattr(tail, limit)[0]))
         alive = alive & (lengths <= reach)
     rows = np.flatnonzero(alive[:count]) if alive[:count].any() else np.flatnonzero(alive)
-    sampled = evidence.points[rows]
-    copies = find_copies(sampled, budget)
-    usual = np.append(evidence.ledger.bulk[evidence.owners], evidence.ledger.bulk)[rows]
-    usual &= ~np.any(copies, axis=0)
+    sampled, found = evidence.points[rows], floods(evidence, rows, rng)
+    left = alive & ~np.any([group for _, group in found], axis=0)
+    usual = (np.append(evidence.ledger.bulk[evidence.owners], evidence.ledger.bulk) & left)[rows]
     usual = usual if usual.mean() > 0.5 else np.ones_like(usual)
     covariance = factors(sampled[usual], rng)
-    trials = _trials(evidence, alive, sampled, copies, covariance, rng)
-    directions, groups = _convicted(evidence, alive, trials)
+    found += _convicted(evidence, left, _trials(evidence, left, sampled, covariance, rng))
+    directions = np.reshape([found for found, _ in found], (len(found), sampled.shape[1])).astype(
+        "f"
+    )
+    groups = np.reshape([group for _, group in found], (len(found), len(alive))).astype(bool)
     innocent = alive & ~groups.any(axis=0)
     if np.count_nonzero(~innocent[rows] & usual) > 2 and innocent[rows].any():
         covariance = factors(sampled[innocent[rows]], rng)
@@ -80,59 +85,54 @@ def _trials(
     evidence: Evidence,
     alive: Mask,
     sampled: Floats,
-    copies: list[Mask],
     covariance: Covariance,
     rng: np.random.Generator,
 ) -> _Trials:
     """A few rows can aim a direction at themselves, so the floor is the core's widest deviation."""
     centre, common = sampled.mean(axis=0), evidence.units.to_common
     entries, rows = evidence.entries[alive[len(evidence.rows) :]] - centre, sampled - centre
+    weights = evidence.ledger.weights[alive[len(evidence.rows) :]]
 
-    def core_of(points: Floats) -> tuple[float, Floats]:
-        order = np.argsort(np.vecdot(points, points))
+    def view(points: Floats, theirs: Floats) -> tuple[float, Floats]:
+        """The core's widest deviation, and the entries and long rows that are more than noise."""
+        squares = np.vecdot(points, points)
+        order = np.argsort(squares)
         core = points[order[: max(int((1 - evidence.budget) * len(points)), 1)]]
-        return float(widest(core, rng).variance[0] ** 0.5), points[order[-LONGEST_TRIED:]]
+        offsets = np.vstack([theirs, points[order[-LONGEST_TRIED:]]])
+        sizes = np.append(weights, np.ones(len(offsets) - len(weights)))
+        real = sizes * np.vecdot(offsets, offsets) > CLEAR**2 * squares[order[len(order) // 2]]
+        return float(widest(core, rng).variance[0] ** 0.5), offsets[real]
 
-    floor, longest = core_of(own := rows * common)
-    aims = unit_rows(np.vstack([entries * common, longest, widest(own, rng).basis])) * common
-    offsets = np.vstack([entries, *(rows[members].mean(axis=0) for members in copies)])
-    across = covariance.power(unit_rows(covariance.power(offsets, -0.5)), -0.5)
-    sizes = len(aims), len(entries), len(copies)
-    white_floor = WHITE_FLOOR * core_of(covariance.power(rows, -0.5))[0]
+    floor, aims = view(own := rows * common, entries * common)
+    aims = unit_rows(np.vstack([aims, widest(own, rng).basis])) * common
+    white_floor, offsets = view(covariance.power(rows, -0.5), covariance.power(entries, -0.5))
+    sizes = len(aims), len(offsets)
+    across = covariance.power(unit_rows(offsets), -0.5)
     directions = np.vstack([aims, across])
-    floors = np.repeat([max(floor, 1.0), white_floor, 0], sizes)
-    floors = np.maximum(floors, UNIT_FLOOR * np.sqrt(np.vecdot(directions, directions)))
-    return _Trials(directions, floors, np.repeat([SLACK, WHITE_SLACK, COPY_SLACK], sizes))
+    floors = np.repeat([max(floor, 1.0), WHITE_FLOOR * white_floor], sizes)
+    floors = np.maximum(floors, FLAG * np.sqrt(np.vecdot(directions, directions)))
+    return _Trials(directions, floors, np.repeat([SLACK, WHITE_SLACK], sizes))
 
 
-def _convicted(evidence: Evidence, alive: Mask, trials: _Trials) -> tuple[Floats, Mask]:
-    """The directions along which the rule finds outliers, and for each the points that those are."""
-    along, shares = trials.directions @ evidence.points.T, evidence.shares
+def _convicted(evidence: Evidence, alive: Mask, trials: _Trials) -> list[tuple[Floats, Mask]]:
+    """The directions along which the rule finds outliers, each with the points that those are."""
+    along, shares, counts = trials.directions @ evidence.points.T, evidence.shares, evidence.counts
     distances = np.abs(along - quantile(along[:, : len(evidence.rows)])[:, None])
-    least, chosen, groups = trials.floors * trials.slacks, [], [alive[None][:0]]
+    least = trials.floors * trials.slacks
+    found: list[tuple[Floats, Mask]] = []
     for _ in range(MOST_PASSES):
         if not len(which := np.flatnonzero(np.max(distances * alive, axis=1) > least)):
             break
-        tried, floors, slacks = distances[which], trials.floors[which], trials.slacks[which]
-        cut = too_far(
-            tried[:, alive], shares[alive], evidence.budget, evidence.size, floors, slacks
-        ).cut
-        beyond, before = (tried > cut[:, None]) & alive, len(chosen)
+        tried, limits = distances[which], (trials.floors[which], trials.slacks[which])
+        cut = too_far(tried[:, alive], shares[alive], counts[alive], evidence.budget, *limits).cut
+        beyond, before = (tried > cut[:, None]) & alive, len(found)
         # Any direction that leans toward a far group shows some of it; its own shows it best.
         strength = (beyond * np.square(tried / least[which, None])) @ shares
         for index in np.argsort(-strength)[: np.count_nonzero(strength)]:
             left = alive & ~beyond[index]
             if alive[beyond[index]].all() and shares @ left > 1 - MOST_OUTLIERS:
                 alive = left
-                chosen.append(which[index])
-                groups.append(beyond[index, None])
-                if os.environ.get("DBG"):
-                    print(
-                        "   cut",
-                        slacks[index],
-                        "share %.4f cut %.2f floor %.2f"
-                        % (shares @ beyond[index], cut[index], floors[index]),
-                    )
-        if len(chosen) == before:
+                found.append((trials.directions[which[index]], beyond[index]))
+        if len(found) == before:
             break
-    return trials.directions[chosen], np.vstack(groups)
+    return found

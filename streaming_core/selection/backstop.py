@@ -34,18 +34,16 @@ def correction(cuts: Cuts, kept: Mask, wanted: Mask) -> Correction:
     dim = evidence.points.shape[1]
     if not signs.any() or not wanted.any():
         return Correction(np.zeros(dim), np.zeros((0, dim)), 0.0)
-    target = (shares * wanted) @ evidence.rows / (shares @ wanted)
-    mean = (weights * kept) @ evidence.entries / max(weights @ kept, 1e-30) - target
+    mean = (weights * kept) @ evidence.entries / max(weights @ kept, 1e-30)
+    target = (shares * wanted) @ evidence.rows / (shares @ wanted) - mean
     total = max(weights @ kept - signs.sum(), shares @ wanted)
-    odd = (evidence.rows[signs != 0] - target) * (signs[signs != 0] / total)[:, None]
-    odd = cuts.covariance.power(odd, -0.5)
-    mean = cuts.covariance.power(mean[None], -0.5)[0]
-    blend = mean * (weights @ kept) / total - odd.sum(axis=0)
+    odd = (evidence.rows[signs != 0] - mean) * (signs[signs != 0] / total)[:, None]
+    odd, target = (cuts.covariance.power(part, -0.5) for part in (odd, target[None]))
     _, sizes, axes = np.linalg.svd(odd, full_matrices=False)
     along = cuts.covariance.power(axes, -0.5).astype(np.float32) @ evidence.rows[wanted].T
     sampling = np.maximum(along.var(axis=1), 1e-12) / count
     trust = sizes**2 / (sizes**2 + sampling)
-    move = axes @ (blend - mean) - trust * (axes @ blend)
+    move = axes @ target[0] * trust - axes @ odd.sum(axis=0) * (1 - trust)
     real = move**2 > SIGNIFICANT**2 * trust * sampling
     if not real.any():
         return Correction(np.zeros(dim), np.zeros((0, dim)), 0.0)

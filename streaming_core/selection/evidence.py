@@ -36,9 +36,9 @@ class Evidence:
     def owners(self) -> Integers:
         return self.sample.owners
 
-    @property
-    def size(self) -> float:
-        return self.ledger.weight
+    @cached_property
+    def counts(self) -> Floats:
+        return np.append(np.ones(len(self.sample)), self.ledger.weights)
 
     @property
     def rows(self) -> Floats:

@@ -11,16 +11,22 @@ from scipy.special import chdtri
 from streaming_core.arrays import Floats, Mask
 from streaming_core.filtering import scales
 from streaming_core.filtering.filters import NEAREST, SAME_WAY
-from streaming_core.numerics.covariance import Covariance, factors, identity, unit_rows, widest
-from streaming_core.numerics.location import quantile
+from streaming_core.numerics.covariance import (
+    FACTOR,
+    Covariance,
+    factors,
+    identity,
+    unit_rows,
+    widest,
+)
 from streaming_core.selection.evidence import Evidence
 
 DISAGREEMENT = 1e-5  # chance that a sound round is outvoted
 FEWEST_TO_CLEAR = 32  # rows, or d / 2: a smaller side group could agree whatever it held
 STEADY = 0.5  # deviations: how far rounds may stray and still pass for one learned Gaussian
-EXCESS = 0.4  # variance that a near group must add, to be more than a learned Gaussian's misfit
-FAR = 5.5  # deviations past which any group is
-SKEWED = 0.4  # along a direction of more skew than this, a tail is the data's own
+AGREED = 0.7  # of the weight within that: it takes this much to outvote the rest
+EXCESS = (0.02, 0.3)  # variance that a near group must add: with the scale given, and learned
+FAR = 5.5  # deviations past which any group is outliers
 
 
 class Fit(NamedTuple):
@@ -30,62 +36,69 @@ class Fit(NamedTuple):
     gate: scales.Gate
 
 
-def hold_to_model(
-    evidence: Evidence, kept: Mask, innocent: Mask, given: bool, rng: np.random.Generator
+def under_given_scale(
+    evidence: Evidence, kept: Mask, innocent: Mask, rng: np.random.Generator
 ) -> Fit | None:
-    """The entries to keep if the inliers are Gaussian; None if they are plainly not.
+    """None if the rows contradict the scale. `kept` and `innocent` are what the tail rule left."""
+    weights, dim = evidence.ledger.weights, evidence.points.shape[1]
+    low, high = scales.gaussian_gate(chdtri(dim, 0.5), dim, np.inf)
+    plausible = kept & (evidence.widths <= scales.TOLERANCE * high)
+    noise = chdtri(dim, DISAGREEMENT)
+    loosely = _agreeing(evidence.entries, weights, plausible & _voting(evidence), noise, STEADY)
+    agreed = _agreeing(evidence.entries, weights, loosely, noise, 0)
+    # While filters improve, rounds differ by what each one left in. Stage 2 is for that.
+    agreed = agreed if weights @ agreed > AGREED * weights @ loosely else loosely
+    points, present = _residuals(evidence, innocent & agreed[evidence.owners])
+    if weights @ agreed <= weights.sum() / 2 or not len(points):
+        return None
+    if scales.contradicted(points, present, widest(points, rng).basis[0]):
+        return None
+    covariance, bulk = identity(dim), evidence.ledger.bulk
+    short = (
+        evidence.lengths[len(innocent) :] ** 2
+        < low * evidence.ledger.present.mean(axis=1) / weights
+    )
+    apart = ~agreed & (
+        ~plausible | short | _apart(evidence, agreed, points, covariance, EXCESS[0])[0]
+    )
+    return Fit(agreed | ~(apart | bulk), apart, covariance, _gate(points, present))
 
-    `kept` entries and `innocent` sampled rows are those that the tail rule left.
-    """
-    ledger, owners, dim = evidence.ledger, evidence.owners, evidence.points.shape[1]
-    weights = ledger.weights
-    large = (weights >= max(FEWEST_TO_CLEAR, dim / 2)) | (weights > ledger.weight / 20)
-    eligible = kept & (ledger.bulk | large)
-    if given:
-        eligible &= (
-            evidence.widths <= scales.TOLERANCE * scales.gaussian_gate(dim, dim, np.inf).high
-        )
-        eligible = _agreeing(evidence.entries, weights, eligible, chdtri(dim, DISAGREEMENT), 0)
-    usual = innocent & (eligible & (given | ledger.bulk))[owners]
-    if not usual.any():
+
+def under_learned_scale(
+    evidence: Evidence, kept: Mask, innocent: Mask, rng: np.random.Generator
+) -> Fit | None:
+    """None unless the rows fit a Gaussian with a few factors, but for outliers within the budget."""
+    ledger, dim = evidence.ledger, evidence.points.shape[1]
+    points, present = _residuals(evidence, innocent & (kept & ledger.bulk)[evidence.owners])
+    if not scales.bell_shaped(points) or not scales.few_factors(covariance := factors(points, rng)):
         return None
-    points = evidence.rows[usual] - evidence.entries[owners[usual]]  # free of bursts and drift
-    present = np.isfinite(evidence.sample.rows[usual]).mean(axis=1)
-    if given:
-        covariance, axis = identity(dim), widest(points, rng).basis[0]
-        if scales.contradicted(points, present, axis) or weights @ eligible <= ledger.weight / 2:
-            return None
-    elif not scales.bell_shaped(points):
-        return None
-    else:
-        covariance = factors(points, rng)
-        if not scales.few_factors(points, covariance):
-            return None
     white = covariance.power(evidence.entries, -0.5)
-    if not given:
-        noise = scales.TOLERANCE * chdtri(dim, DISAGREEMENT)
-        eligible = _agreeing(white, weights, eligible, noise, STEADY)
-    white -= (weights * eligible).astype(np.float32) @ white / np.float32(weights @ eligible)
-    squares = np.maximum(np.vecdot(white, white) - dim / weights, 0)
-    apart = kept & ~eligible & ((squares > NEAREST**2) | ~(ledger.bulk | large))
-    if not given:
-        shares, toward = weights / ledger.weight, unit_rows(white)
-        together = (toward @ toward.T > SAME_WAY) @ (shares * apart)
-        apart &= (together * squares > EXCESS) | (squares > FAR**2)
-        along = covariance.power(toward[apart], -0.5) @ points.T
-        skew = np.mean(along**3, axis=1) / np.mean(along**2, axis=1) ** 1.5
-        # Drift, a large mode and a skewed factor are the data's own.
-        if (
-            shares @ (kept & ~eligible & ~apart & ledger.bulk) > evidence.budget
-            or shares @ (apart * np.where(ledger.bulk, 0.5, 1)) > evidence.budget
-            or (together[apart] > evidence.budget).any()
-            or shares[apart] @ (skew - SKEWED - 2 * np.sqrt(6 / len(points))) > 0
-        ):
-            return None
-        eligible = kept & ~apart
-    usual_square = float(quantile(np.vecdot(points, points) / np.maximum(present, 1 / dim)))
-    gate = scales.gaussian_gate(usual_square, dim, len(points))
-    return Fit(eligible, apart | ~kept, covariance, gate)
+    noise = scales.TOLERANCE * chdtri(dim, DISAGREEMENT)
+    agreed = _agreeing(white, ledger.weights, kept & _voting(evidence), noise, STEADY)
+    apart, together = _apart(evidence, agreed, points, covariance, EXCESS[1])
+    apart, shares = apart & kept, ledger.weights / ledger.weight
+    # Drift and a large mode are the data's own. A round that holds part of a burst counts half.
+    drifting = shares @ (kept & ledger.bulk & ~agreed & ~apart)
+    spent = shares @ (apart * np.where(ledger.bulk, 0.5, 1))
+    if max(drifting, spent, together[apart & kept].max(initial=0)) > evidence.budget:
+        return None
+    return Fit(kept & ~apart, apart | ~kept, covariance, _gate(points, present))
+
+
+def _voting(evidence: Evidence) -> Mask:
+    """Bulk entries, and others too large to agree whatever they held."""
+    ledger, dim = evidence.ledger, evidence.points.shape[1]
+    return ledger.bulk | (ledger.weights >= min(max(FEWEST_TO_CLEAR, dim / 2), ledger.weight / 20))
+
+
+def _residuals(evidence: Evidence, which: Mask) -> tuple[Floats, Floats]:
+    """Sampled rows less their entries, so free of bursts and drift; and their shares of cells."""
+    present = np.isfinite(evidence.sample.rows).mean(axis=1)[which]
+    return evidence.rows[which] - evidence.entries[evidence.owners[which]], present
+
+
+def _gate(points: Floats, present: Floats) -> scales.Gate:
+    return scales.gaussian_gate(scales.usual_square(points, present), points.shape[1], len(points))
 
 
 def _agreeing(white: Floats, weights: Floats, kept: Mask, noise: float, leeway: float) -> Mask:
@@ -103,3 +116,24 @@ def _agreeing(white: Floats, weights: Floats, kept: Mask, noise: float, leeway: 
             break
         kept[np.where(failing, apart, -np.inf).argmax()] = False
     return kept
+
+
+def _apart(
+    evidence: Evidence, agreed: Mask, points: Floats, covariance: Covariance, excess: float
+) -> tuple[Mask, Floats]:
+    """Which other entries are outliers, and the share of those that lie the same way as each.
+
+    A cut always catches something. A near group must add more variance than the search could
+    have found by luck, and not along a factor, which may be skewed by nature.
+    """
+    ledger, dim = evidence.ledger, evidence.points.shape[1]
+    white, weights = covariance.power(evidence.entries, -0.5), ledger.weights
+    white -= (weights * agreed).astype(np.float32) @ white / np.float32(weights @ agreed)
+    squares = np.maximum(np.vecdot(white, white) - dim / weights, 0)
+    apart, toward = ~agreed & (squares > NEAREST**2), unit_rows(white)
+    together = (toward @ toward.T > SAME_WAY) @ (weights * apart) / ledger.weight
+    variances = np.square(covariance.power(toward, -0.5) @ points.T).mean(axis=1)
+    strong = covariance.basis[covariance.variance > FACTOR * covariance.rest]
+    real = together * squares > (excess + np.sqrt(dim / ledger.weight)) * variances
+    real &= np.square(toward @ strong.T).sum(axis=1) < 0.5
+    return apart & (real | (squares > FAR**2) | ledger.bulk), together

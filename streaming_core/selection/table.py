@@ -7,12 +7,12 @@ import numpy as np
 
 from streaming_core.arrays import Floats, Integers
 from streaming_core.filtering import rounds, scan
-from streaming_core.filtering.filters import Filters
-from streaming_core.numerics.codes import Ranges, blanked, coded_rows
+from streaming_core.filtering.filters import Filters, weight_function
+from streaming_core.numerics.codes import blanked, coded_rows, find_codes
 from streaming_core.numerics.compiling import frozen
 from streaming_core.numerics.covariance import identity, unit_rows
 from streaming_core.numerics.tail import SLACK
-from streaming_core.numerics.units import MEASURED, medians, sorted_columns
+from streaming_core.numerics.units import MEASURED, Units, medians, sorted_columns
 from streaming_core.record.coded import Coded
 from streaming_core.record.history import empty_record, entries_of, new_sums
 from streaming_core.record.ledger import LEAST_WEIGHT, Ledger
@@ -57,7 +57,6 @@ def _split(
 def judge_table(rows: Floats, settings: Settings, plan: Plan) -> tuple[Verdict, Floats]:
     """The stream's own review, scan and verdict; then one more scan, by the verdict's filters."""
     history = rounds.reviewed(rounds.first(empty_record(rows.shape[1]), plan), rows, settings, plan)
-    history = rounds.scanned(history, rows, settings, plan, probing=len(rows) > plan.searched)
     verdict = judge(history, settings)
     groups = scan.assign(frozen(rows), verdict.filters)
     if not (kept := groups == scan.BULK).any():
@@ -87,8 +86,8 @@ def judge_table(rows: Floats, settings: Settings, plan: Plan) -> tuple[Verdict, 
 
 def _whole(rows: Floats, scale: Floats | None) -> tuple[Floats, Floats]:
     """The rows with each column's median for its missing cells and codes; and those codes."""
-    codes = Ranges(sorted_columns(rows[:, : MEASURED[1] // len(rows)])).codes()
-    codes = Ranges(sorted_columns(rows)).codes() if len(codes) else np.empty((0, rows.shape[1]))
+    codes = find_codes(sorted_columns(rows[:, : MEASURED[1] // len(rows)]))
+    codes = find_codes(sorted_columns(rows)) if len(codes) else np.empty((0, rows.shape[1]))
     rows = blanked(rows, codes)
     if len(holed := np.flatnonzero(~np.isfinite(rows.sum(axis=0)))):
         rows, some = rows.copy(), rows[:, holed]
@@ -101,8 +100,8 @@ def weigh_wide(rows: Floats, settings: Settings) -> Weighed:
     whole, codes = _whole(rows, settings.scale)
     weights = few_rows.weigh(gram := gram_matrix(whole), settings.epsilon)
     ages, dim, kept = _ages(len(rows), settings), rows.shape[1], weights > 0
-    nothing = np.empty((0, dim), np.float32), np.empty(0, np.intp), np.empty(0)
-    filters = Filters(np.zeros(dim), np.ones(dim), codes, 0.0, np.inf, *nothing)
+    units, none = Units(np.zeros(dim), np.ones(dim), 1.0), np.empty((0, dim), np.float32)
+    filters = weight_function(units, codes, (0, np.inf), none, np.empty(0, np.intp))
     groups = (~kept).astype(np.int32)
     ledger, coded = _split(rows, groups, ages * np.where(kept, weights, 1), filters)
     share = float(1 - ages @ weights / ages.sum())
@@ -140,17 +139,8 @@ def explain_wide(rows: Floats, weighed: Weighed, settings: Settings) -> Verdict:
         np.abs(directions @ points[inliers].T).max(axis=1),
     )
     directions = (directions / ((own + others) / 2)[:, None])[own > others]
-    places = np.arange(len(directions))
-    filters = Filters(
-        units.origin,
-        units.per_unit,
-        outcome.coded.values,
-        0.0,
-        reach**2,
-        directions,
-        places,
-        places + np.inf,
-    )
+    owners = np.arange(len(directions))
+    filters = weight_function(units, outcome.coded.values, (0, reach**2), directions, owners)
     none = np.empty((0, rows.shape[1]))
     return Verdict(
         outcome, evidence, inliers, 0 * inliers > 0, filters, identity(rows.shape[1]), none, none

@@ -12,9 +12,11 @@ from streaming_core.arrays import Floats, Mask
 from streaming_core.filtering.filters import (
     Clusters,
     Filters,
+    busy,
     consolidate,
     cutting,
     shared_out,
+    weight_function,
 )
 from streaming_core.filtering.search import WAY
 from streaming_core.numerics.covariance import Covariance
@@ -26,7 +28,7 @@ from streaming_core.record.plan import MOST_CLUSTERS
 from streaming_core.selection import backstop, cells, stage_two
 from streaming_core.selection.any_shape import Cuts, cut_tails
 from streaming_core.selection.evidence import Evidence, gather, measured_columns
-from streaming_core.selection.gaussian import Fit, hold_to_model
+from streaming_core.selection.gaussian import Fit, under_given_scale, under_learned_scale
 from streaming_core.settings import Settings
 
 
@@ -66,7 +68,7 @@ class Verdict:
 def judge(history: History, settings: Settings) -> Verdict:
     """Judge a history that has no open round: in the given scale, unless the rows contradict it."""
     record, epsilon = history.record, settings.epsilon
-    record, rare = cells.settled(record, budget_for(epsilon, record.ledger.weight))
+    record, rare, plain = cells.before_judging(record, budget_for(epsilon, record.ledger.weight))
     columns, rng = measured_columns(record.sample), np.random.default_rng(settings.seed)
     for scale in [None] if settings.scale is None else [settings.scale, None]:
         cuts = cut_tails(gather(record.ledger, record.sample, columns, epsilon, scale), rng)
@@ -74,7 +76,8 @@ def judge(history: History, settings: Settings) -> Verdict:
         votes = np.bincount(evidence.owners, 1 - 2.0 * innocent, len(record.ledger))
         kept = cuts.innocent[len(innocent) :] & (votes <= 0)
         kept = kept if kept.any() else cuts.innocent[len(innocent) :] | ~kept
-        if fit := hold_to_model(evidence, kept, innocent, scale is not None, rng):
+        held_to_model = under_learned_scale if scale is None else under_given_scale
+        if fit := held_to_model(evidence, kept, innocent, rng):
             break
     shares = record.ledger.weights / record.ledger.weight
     if fit:  # an independent draw needs no stand-in if its round is dropped
@@ -82,8 +85,10 @@ def judge(history: History, settings: Settings) -> Verdict:
     innocent = innocent if innocent.any() else ~innocent
     move, noise, missed = backstop.correction(cuts, kept, innocent)
     outlying = float(shares @ (fit.apart if fit else ~kept)) + missed
-    codes = cells.upheld(record.coded, rare, record.sample.rows[innocent])
-    values = np.where(codes, record.coded.values, np.nan)
+    coded, restored = cells.after_judging(
+        record.coded, rare, plain, history.record.sample.rows, innocent
+    )
+    values = coded.values
     counted = record.ledger.total(kept)
     mean = evidence.units.points(counted.means)[0] + move
     filters = (
@@ -95,13 +100,12 @@ def judge(history: History, settings: Settings) -> Verdict:
         step = stage_two.correction(evidence, kept, mean, probe, history.window, left)
         move, aside = move + step, probe.basis[probe.set_aside & step.any()]
     if len(values):
-        restored = record.coded.entries(~codes)
-        counted = (counted + replace(restored, present=restored.present * (shares @ kept))).total()
+        counted = (counted + restored).total()
     outcome = Outcome(
         replace(evidence.units, origin=counted.means[0]).rows(move),
         counted,
         record.ledger[~kept],
-        replace(record.coded, values=values, weights=record.coded.weights * codes),
+        coded,
         max(float(shares @ ~kept) + missed, 0.0),
         max(outlying, 0.0),
         gaussian=bool(fit),
@@ -114,9 +118,8 @@ def judge(history: History, settings: Settings) -> Verdict:
 
 
 def _filters(cuts: Cuts, codes: Floats) -> Filters:
-    units, count = cuts.evidence.units, len(cuts.directions)
-    gate, owners, reaches = (0.0, cuts.reach**2), np.arange(count), np.full(count, np.inf)
-    return Filters(units.origin, units.per_unit, codes, *gate, cuts.directions, owners, reaches)
+    gate, owners = (0.0, cuts.reach**2), np.arange(len(cuts.directions))
+    return weight_function(cuts.evidence.units, codes, gate, cuts.directions, owners)
 
 
 def _gaussian_filters(cuts: Cuts, fit: Fit, mean: Floats, codes: Floats, missed: bool) -> Filters:
@@ -132,10 +135,18 @@ def _gaussian_filters(cuts: Cuts, fit: Fit, mean: Floats, codes: Floats, missed:
         ledger.weights > 1
     )
     shares = ledger.weights / cuts.evidence.ledger.weight
-    clusters = Clusters(units.rows(offsets), np.full(len(ledger), WAY[0]), ledger.weights, shares)
+    clusters = Clusters(
+        units.rows(offsets),
+        np.full(len(ledger), WAY[0]),
+        ledger.weights,
+        shares,
+        np.zeros(len(ledger), bool),
+    )
     clusters = consolidate(clusters[real], units, fit.covariance, MOST_CLUSTERS)
-    directions = cutting(units.points(clusters.centres), clusters.ways, fit.covariance)
+    directions = cutting(
+        clusters, units, fit.covariance, noisy=True, given=not len(fit.covariance.basis)
+    )
+    directions = directions[busy(clusters, directions, fit.covariance)]
     directions = np.vstack([directions, cuts.directions]) if missed else directions
     owners = shared_out(np.vecdot(fit.covariance.power(directions, 1), directions))
-    reaches = np.full(len(owners), np.inf)
-    return Filters(units.origin, units.per_unit, codes, *fit.gate, directions, owners, reaches)
+    return weight_function(units, codes, fit.gate, directions, owners)
