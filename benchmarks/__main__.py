@@ -7,8 +7,8 @@ import time
 
 # The soak takes ten minutes, and has its own command: `python -m benchmarks.soak`.
 NAMES = (
-    *("field", "curves", "memory", "real", "scores", "offline", "library", "scaling"),
-    *("regression", "files", "service", "federated", "federated_speed"),
+    *("reach", "curves", "field", "scores", "memory", "library", "offline", "regression"),
+    *("files", "service", "periods", "scaling", "federated", "federated_speed"),
 )
 
 

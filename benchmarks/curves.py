@@ -1,4 +1,4 @@
-"""Plots of error against the outliers' distance, the dimension and epsilon."""
+"""Plots of error against the outliers' distance and the dimension, on Gaussian rows."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,19 +11,19 @@ from benchmarks.methods import without
 from benchmarks.plots import LIMIT, NOISE, plot
 
 ROWS, DIM, EPSILON = 40_000, 64, 0.1
-NEAR, FAR = 2, 8  # too near to tell from inliers, and far enough
+NEAR = 2  # too near to tell from inliers
 METHODS = without("river quantiles", "MinCovDet")  # too slow for so many points
 Errors = dict[str, float]
 
 
-def worst(distances: Iterable[float], dim: int = DIM, epsilon: float = EPSILON) -> Errors:
+def worst(distances: Iterable[float], dim: int = DIM) -> Errors:
     """Each method's largest error over outliers at these distances."""
     errors = dict.fromkeys(METHODS, 0.0)
     for distance in distances:
-        sample = contaminated(ROWS, dim, epsilon, distance)
+        sample = contaminated(ROWS, dim, EPSILON, distance)
         for name, method in METHODS.items():
-            errors[name] = max(errors[name], float(np.linalg.norm(method(sample.rows, epsilon))))
-    return errors | {LIMIT: sample.limit(epsilon), NOISE: sample.noise}
+            errors[name] = max(errors[name], float(np.linalg.norm(method(sample.rows, EPSILON))))
+    return errors | {LIMIT: sample.limit(EPSILON), NOISE: sample.noise}
 
 
 def show(name: str, axis: str, setting: str, points: Mapping[float, Errors]) -> None:
@@ -51,12 +51,6 @@ def main() -> None:
         "dimension",
         f"{ROWS:,} rows, {EPSILON:.0%} outliers; the worse of distances {NEAR} and 2√d",
         {dim: worst([NEAR, 2 * dim**0.5], dim=dim) for dim in (2, 8, 32, 128, 384)},
-    )
-    show(
-        "epsilon",
-        "outlier share (epsilon)",
-        f"{ROWS:,} x {DIM}; the worse of distances {NEAR} and {FAR}",
-        {share: worst([NEAR, FAR], epsilon=share) for share in (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)},
     )
 
 

@@ -19,6 +19,12 @@ def timed(job: Callable[[], Result], patience: float = 0.1) -> tuple[Result, flo
     return result, min(times)
 
 
+def best_times(*jobs: Callable[[], object], turns: int = 5) -> list[float]:
+    """Each job's best time in seconds. They take turns, so that a busy moment falls on all."""
+    times = [[timed(job, patience=0)[1] for job in jobs] for _ in range(turns)]
+    return [min(each) for each in zip(*times, strict=True)]
+
+
 def peak_bytes(job: Callable[[], object]) -> int:
     """The most that Python and NumPy allocate at once during the job."""
     tracemalloc.start()

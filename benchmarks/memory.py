@@ -7,14 +7,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.data import contaminated
 from benchmarks.harness import MIB, figure, peak_bytes, print_table
-from benchmarks.methods import METHODS
+from benchmarks.methods import METHODS, TOLD
 from benchmarks.plots import BUDGET, HELD, PEAK, plot
 from streaming_core import StreamingMean
 from tests.memory.gauge import OUTLIERS, Attack, budget, traced
 
 DIM, DISTANCE = 64, 8
 LENGTHS = (1000, 10_000, 100_000, 1_000_000)
-OFFLINE = ("coordinate median", "spectral filter", "robust_mean")
+OFFLINE = ("coordinate median", TOLD, "robust_mean")
 
 
 @threadpool_limits.wrap(1)
@@ -23,6 +23,7 @@ def main() -> None:
     for length in LENGTHS:
         rows = contaminated(length, DIM, OUTLIERS, DISTANCE).rows
         for name in OFFLINE:
+            METHODS[name](rows[:10_000], 0.1)  # so that loading compiled code is not counted
             lines[name].append(rows.nbytes + peak_bytes(partial(METHODS[name], rows, 0.1)))
         trace, _ = traced(StreamingMean, Attack(length, DIM, np.float32, DISTANCE, clusters=1))
         for name, size in (PEAK, max(trace.peak)), (HELD, max(trace.held)), (BUDGET, budget(DIM)):

@@ -62,7 +62,8 @@ def top_by_svd(centred: Floats) -> Floats:
 
 
 def top_by_covariance(centred: Floats) -> Floats:
-    return np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    last = centred.shape[1] - 1
+    return scipy.linalg.eigh(centred.T @ centred, subset_by_index=(last, last))[1][:, 0]
 
 
 def spectral_filter(
@@ -74,11 +75,12 @@ def spectral_filter(
     """Drop the rows farthest along the top principal direction, epsilon / 4 of them at a time.
 
     It stops once that direction's variance is what N(mu, scale^2 I) explains, or 2 epsilon are
-    gone. With no scale to stop at, it drops epsilon. Either `top` gives the same direction.
+    gone. With no scale to stop at, it drops 1.25 epsilon: a margin, since one far row left in
+    would spoil it. Either `top` gives the same direction.
     """
     kept, dropped = rows.astype(float), max(1, round(epsilon * len(rows) / 4))
     explained = (1 + np.sqrt(rows.shape[1] / len(rows))) ** 2 + epsilon / 2
-    for _ in range(8 if scale else 4):
+    for _ in range(8 if scale else 5):
         centred = kept - kept.mean(axis=0)
         along = centred @ top(centred)
         if scale and along.var() <= explained * scale**2:
@@ -89,13 +91,14 @@ def spectral_filter(
 
 
 PLAIN, GIVEN, LEARNED = "plain mean", "steadymean, scale given", "steadymean, scale learned"
+STREAM, TOLD = "steadymean", "spectral filter, told the scale"
 METHODS: dict[str, Method] = {
     PLAIN: lambda rows, _: rows.mean(axis=0, dtype=float),
     "coordinate median": lambda rows, _: np.median(rows, axis=0),
     "geometric median": geometric_median,
     "river quantiles": river_medians,
     "MinCovDet": min_cov_det,
-    "spectral filter": spectral_filter,
+    TOLD: spectral_filter,
     GIVEN: partial(streamed, scale=1),
     LEARNED: streamed,
     "robust_mean": lambda rows, epsilon: robust_mean(rows, epsilon).mean,

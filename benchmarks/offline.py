@@ -24,6 +24,7 @@ def main() -> None:
         "robust_mean, scale given": lambda: robust_mean(rows, EPSILON, scale=1).mean,
         "robust_mean, scale learned": lambda: robust_mean(rows, EPSILON).mean,
     }
+    robust_mean(rows)  # loads the compiled code
     runs = {name: timed(job, patience=0.8) for name, job in jobs.items()}
     print(f"{ROWS:,} x {DIM} float64, {EPSILON:.0%} outliers at distance {DISTANCE}, one thread.")
     print(f"The inliers' own mean has an error of {sample.noise:.3f}.\n")

@@ -1,13 +1,14 @@
 """Accuracy and time of robust regression, beside least squares, HuberRegressor and RLM."""
 
-import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
 from sklearn.linear_model import HuberRegressor
 from threadpoolctl import threadpool_limits
 
+from benchmarks.harness import timed
 from streaming_core import robust_regression
 from streaming_core.arrays import Floats
 
@@ -37,23 +38,15 @@ def table(lever: float, lift: float) -> tuple[Floats, Floats, Floats]:
     return x, x @ truth + noise, truth
 
 
-def timed(method: Method, x: Floats, y: Floats) -> tuple[Floats, float]:
-    times: list[float] = []
-    while sum(times) < PATIENCE:
-        start = time.perf_counter()
-        coef = method(x, y)
-        times.append(time.perf_counter() - start)
-    return coef, min(times)
-
-
 def main() -> None:
     print(f"{ROWS:,} x {DIM}, {SHARE:.0%} outliers, one thread.")
     print("Error of the slopes in noise deviations, and time over steadymean's.\n")
     print("| outliers | " + " | ".join(METHODS) + " |\n" + "| --- " * (len(METHODS) + 1) + "|")
+    robust_regression(*table(0, 0)[:2], SHARE)  # loads the compiled code
     for name, shift in CASES.items():
         x, y, truth = table(*shift)
         with threadpool_limits(1):
-            runs = [timed(method, x, y) for method in METHODS.values()]
+            runs = [timed(partial(method, x, y), PATIENCE) for method in METHODS.values()]
         ours = runs[0][1]
         cells = [f"{np.linalg.norm(coef - truth):.3f}, {took / ours:.1f}x" for coef, took in runs]
         print(f"| {name} | " + " | ".join(cells) + " |")

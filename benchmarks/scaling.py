@@ -1,7 +1,5 @@
-"""Two Dask workers against one; the cost of a row and of a merge; what they imply at scale."""
+"""The cost of a snapshot and of a merge, and two Dask workers against one, on real rows."""
 
-import math
-from dataclasses import dataclass
 from functools import partial
 
 import dask.array as da
@@ -9,68 +7,60 @@ import numpy as np
 from distributed import wait
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import MIB, figure, print_table, timed
-from benchmarks.library import attacked, call_seconds
+from benchmarks.harness import MIB, best_times, figure, print_table
 from benchmarks.methods import fed
-from streaming_core.distributed import FAN_IN, robust_mean
+from benchmarks.tables import real_tables
+from streaming_core import StreamingMean
+from streaming_core.arrays import Floats
+from streaming_core.distributed import robust_mean
 from tests.distributed.cluster import local_cluster
 
-PARTITIONS, PARTITION = 8, (200_000, 128)
-SHAPES = {32: 400_000, 384: 100_000, 4096: 10_000}  # d: rows
-MACHINES, CORES, LINK_BYTES = 100, 8, 10e9 / 8
-TURNS = 2  # in the first, the workers import the library
+TABLES, SHARD_ROWS = ("shuttle sensors", "digits", "photo patches"), 100_000
+DASK_TABLE, PARTITIONS, PARTITION_ROWS = "digits", 8, 400_000
 
 
-@dataclass(frozen=True)
-class Costs:
-    dim: int
-    row: float  # seconds
-    snapshot: int  # bytes
-    calls: dict[str, float]  # seconds
-
-    def measured(self) -> list[str]:
-        calls = [1000 * self.calls[call] for call in ("save", "load", "merge", "estimate")]
-        return [f"{self.dim:,}", *map(figure, [1e6 * self.row, self.snapshot / MIB, *calls])]
-
-    def projected(self) -> list[str]:
-        rate, calls = MACHINES * CORES / self.row, self.calls
-        level = FAN_IN * (self.snapshot / LINK_BYTES + calls["load"])
-        level += (FAN_IN - 1) * calls["merge"] + calls["save"]
-        read = math.ceil(math.log(MACHINES * CORES, FAN_IN)) * level + calls["estimate"]
-        return [f"{self.dim:,}", *map(figure, [rate / 1e6, rate * 4 * self.dim / 1e9, read])]
+def resampled(table: Floats, count: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).choice(table.astype(np.float32), count)
 
 
-def costs(dim: int, count: int) -> Costs:
-    stream, took = timed(partial(fed, attacked(count, dim)))
-    return Costs(dim, took / count, len(stream.to_bytes()), call_seconds(stream))
+def costs(table: Floats) -> list[str]:
+    stream, other = (fed(resampled(table, SHARD_ROWS, seed)) for seed in range(2))
+    saved = stream.to_bytes()
+    unread = [StreamingMean.from_bytes(saved) for _ in range(5)]  # an estimate is remembered
+    times = best_times(
+        stream.to_bytes,
+        partial(StreamingMean.from_bytes, saved),
+        lambda: stream.copy().merge(other),
+        lambda: unread.pop().estimate(),
+        turns=len(unread),
+    )
+    return [str(stream.dim), figure(len(saved) / MIB), *(figure(1000 * took) for took in times)]
 
 
-def cluster_seconds(workers: int) -> float:
+def cluster_seconds(table: Floats, workers: int) -> float:
     """The best time on partitions that are already in the workers' memory."""
     with local_cluster(workers):
-        rng, (count, dim) = da.random.default_rng(0), PARTITION
-        rows = rng.standard_normal((PARTITIONS * count, dim), dtype=np.float32, chunks=PARTITION)
-        rows = (rows + (rng.random((len(rows), 1), chunks=(count, 1)) < 0.05)).persist()
+        rows = da.map_blocks(
+            lambda block_id: resampled(table, PARTITION_ROWS, block_id[0]),
+            chunks=((PARTITION_ROWS,) * PARTITIONS, table.shape[1:]),
+            meta=np.empty((0, 0), np.float32),
+        ).persist()
         wait(rows)
-        return min(timed(partial(robust_mean, rows), 0)[1] for _ in range(TURNS))
+        return best_times(partial(robust_mean, rows), turns=3)[0]
 
 
 @threadpool_limits.wrap(1)
 def main() -> None:
-    each = [costs(dim, count) for dim, count in SHAPES.items()]
-    print("Measured: float32 rows, 5% outliers, the scale learned, one thread.\n")
-    header = ["a row, µs", "snapshot, MiB", "save, ms", "load, ms", "merge, ms", "estimate, ms"]
-    print_table(["d", *header], map(Costs.measured, each))
-    seconds = {workers: cluster_seconds(workers) for workers in (1, 2)}
-    count, dim = PARTITION
-    print(f"\nMeasured: Dask, {PARTITIONS} partitions of {count:,} x {dim} in memory.\n")
+    tables = real_tables()
+    print(f"Shards of {SHARD_ROWS:,} resampled float32 rows, one thread.\n")
+    header = ["columns", "snapshot, MiB", "save, ms", "load, ms", "merge, ms", "estimate, ms"]
+    print_table(["table", *header], ([name, *costs(tables[name])] for name in TABLES))
+    seconds = {workers: cluster_seconds(tables[DASK_TABLE], workers) for workers in (1, 2)}
+    print(f"\nDask, {PARTITIONS} partitions of {PARTITION_ROWS:,} resampled {DASK_TABLE}.\n")
     print_table(
         ["worker processes", "seconds", "speed"],
         ([n, f"{took:.2f}", f"{seconds[1] / took:.2f}x"] for n, took in seconds.items()),
     )
-    print(f"\nProjected, not measured: {MACHINES} machines of {CORES} cores.\n")
-    header = ["million rows a second", "GB a second", "seconds to merge and estimate"]
-    print_table(["d", *header], map(Costs.projected, each))
 
 
 if __name__ == "__main__":

@@ -1,142 +1,100 @@
 """The service, with durability on, against one that only sums; then reads, streams and restarts."""
 
-import http.client
 import itertools
-import json
 import statistics
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 
-from tests.live import LiveServer, npy
+from benchmarks.client import Body, Client, bodies, wide_rows, write_times
+from benchmarks.data import contaminated
+from benchmarks.harness import MIB, figure, print_table
+from benchmarks.tables import shuttle
+from streaming_core.arrays import Floats
+from tests.live import LiveServer
 
-DIM = 384
-TURNS = 5  # the two services take turns, so that a busy moment does not fall on one alone
 BASELINE = (sys.executable, "-m", "benchmarks.summing_service")
-
-Body = dict[str, Any]
-
-
-class Client(http.client.HTTPConnection):
-    """A bare client: httpx's own time would hide much of the difference between two servers."""
-
-    def __init__(self, server: LiveServer) -> None:
-        super().__init__(server.url.removeprefix("http://"))
-
-    def time(self, path: str, body: Body | None = None) -> float:
-        """Milliseconds for one POST or, without a body, one GET."""
-        started = time.perf_counter()
-        if body is None:
-            self.request("GET", path)
-        else:
-            self.request("POST", path, body["content"], body["headers"])
-        reply = self.getresponse()
-        content = reply.read()
-        if reply.status != 200:
-            raise RuntimeError(f"{path}: {reply.status} {content!r}")
-        return 1000 * (time.perf_counter() - started)
+BATCH, READ_PAUSE, READS = 2000, 0.05, 60
+STREAM_COUNTS = (1, 10_000)
 
 
-def bodies(rows: int, kind: str = "npy", dim: int = DIM, distinct: int = 20) -> Iterator[Body]:
-    """Endless float32 batches in which one row in twenty is an outlier."""
-    rng = np.random.default_rng(rows)
-    batches = rng.standard_normal((distinct, rows, dim), np.float32)
-    batches[rng.random((distinct, rows)) < 0.05] += 1
-    if kind == "npy":
-        return itertools.cycle([npy(batch) for batch in batches])
-    texts = [json.dumps({"points": batch.tolist()}).encode() for batch in batches]
-    return itertools.cycle(
-        [{"content": text, "headers": {"Content-Type": "application/json"}} for text in texts]
-    )
+def ingest(
+    server: LiveServer, baseline: LiveServer, name: str, kind: str, batches: list[Body]
+) -> list[str]:
+    targets = [(server, f"/v1/streams/{name}/points"), (baseline, f"/{kind}/{name}")]
+    ours, theirs = write_times(targets, batches)
+    return [f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}x"]
 
 
-def ingest(server: LiveServer, baseline: LiveServer, rows: int, kind: str, each: int) -> str:
-    """Means, not medians, within a turn: the rare slow request that saves a snapshot counts."""
-    source, name = bodies(rows, kind, distinct=each), f"{kind}{rows}"
-    paths = {server: f"/v1/streams/{name}/points", baseline: f"/{kind}/{name}"}
-    turns: dict[LiveServer, list[float]] = {server: [], baseline: []}
-    for _ in range(1 + TURNS):
-        for target, path in paths.items():
-            with closing(Client(target)) as client:
-                times = [client.time(path, next(source)) for _ in range(each)]
-            turns[target].append(statistics.mean(times))
-    ours, theirs = (statistics.median(turns[target][1:]) for target in paths)
-    return f"| {rows} x {DIM}, {kind} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f}x |"
+def ingests(server: LiveServer, baseline: LiveServer, real: Floats) -> Iterator[list[str]]:
+    dim = real.shape[1]
+    tables = {"real": real, "Gaussian": contaminated(40_000, dim, 0.05, dim**0.5).rows}
+    cases = [("real", BATCH, 20, "npy"), ("Gaussian", BATCH, 20, "npy")]
+    for table, rows, count, kind in [*cases, ("real", 10, 200, "npy"), ("real", BATCH, 1, "json")]:
+        batches = bodies(tables[table], rows, count, kind)
+        cells = ingest(server, baseline, f"{table}{rows}{kind}", kind, batches)
+        yield [f"{rows:,} x {dim} {table}, {kind}", *cells]
 
 
-def reads_during_ingest(server: LiveServer, pause: float, seconds: float) -> str:
-    done, source, times = threading.Event(), bodies(2000), []
+def reads_during_ingest(server: LiveServer, batches: list[Body]) -> list[float]:
+    done, path, times = threading.Event(), "/v1/streams/busy", []
 
-    def write() -> float:
-        writes = []
+    def write() -> None:
         with closing(Client(server)) as client:
-            while not done.is_set():
-                writes.append(client.time("/v1/streams/npy2000/points", next(source)))
-        return statistics.mean(writes)
+            for body in itertools.takewhile(lambda _: not done.is_set(), itertools.cycle(batches)):
+                client.time(f"{path}/points", body)
 
     with ThreadPoolExecutor() as pool, closing(Client(server)) as client:
-        writer, end = pool.submit(write), time.monotonic() + seconds
+        client.time(f"{path}/points", batches[0])
+        writer = pool.submit(write)
         try:
-            while time.monotonic() < end:
-                times.append(client.time("/v1/streams/npy2000/estimate"))
-                time.sleep(pause)
+            for _ in range(READS):
+                time.sleep(READ_PAUSE)
+                times.append(client.time(f"{path}/estimate"))
         finally:
             done.set()
-    median, p99 = np.percentile(times, [50, 99])
-    return f"| {pause:g} | {len(times)} | {median:.1f} | {p99:.1f} | {writer.result():.1f} |"
+        writer.result()
+    return times
 
 
-def many_streams(server: LiveServer, counts: Sequence[int] = (1, 100, 10_000)) -> Iterator[str]:
-    source, rng, made = bodies(10, dim=16, distinct=500), np.random.default_rng(0), 0
-    for count in counts:
+def many_streams(server: LiveServer) -> Iterator[list[str]]:
+    source = itertools.cycle(bodies(shuttle().to_numpy(), 10, 500))
+    rng, made = np.random.default_rng(0), 0
+    for count in STREAM_COUNTS:
         with closing(Client(server)) as client:
-            paths = [f"/v1/streams/s{index}" for index in range(count)]
-            create = statistics.mean(client.time(f"{p}/points", next(source)) for p in paths[made:])
+            paths = [f"/v1/streams/s{index}/points" for index in range(count)]
+            for path in paths[made:]:
+                client.time(path, next(source))
             chosen, made = rng.choice(paths, 300), count
-            write = statistics.mean(client.time(f"{p}/points", next(source)) for p in chosen)
-        resident, disk = server.resident_bytes() / 2**20, server.disk_bytes() / 2**20
+            write = statistics.mean(client.time(path, next(source)) for path in chosen)
+        sizes = server.resident_bytes() / MIB, server.disk_bytes() / MIB
         server.kill()
         started = time.perf_counter()
         server.start()
-        restart = 1000 * (time.perf_counter() - started)
-        with closing(Client(server)) as client:
-            first = client.time("/v1/streams/s0/estimate")
-        yield (
-            f"| {count:,} | {create:.2f} | {write:.2f} | {restart:.0f} | {first:.1f} "
-            f"| {resident:.0f} | {disk:.0f} |"
-        )
+        yield [f"{count:,}", *map(figure, [write, time.perf_counter() - started, *sizes])]
 
 
-def main() -> None:
+def report(real: Floats) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         LiveServer(folder) as server,
         LiveServer(folder, BASELINE) as baseline,
     ):
-        print("| batch | steadymean, ms | summing service, ms | ratio |\n| --- | --- | --- | --- |")
-        for rows, kind, each in [(2000, "npy", 20), (10, "npy", 200), (2000, "json", 1)]:
-            print(ingest(server, baseline, rows, kind, each), flush=True)
-        print(
-            "\n| pause between reads during .npy ingest, s | reads | median, ms "
-            "| 99th percentile, ms | a write meanwhile, ms |\n" + "| --- " * 5 + "|"
-        )
-        for pause, seconds in [(0.3, 2), (0.005, 3)]:
-            print(reads_during_ingest(server, pause, seconds), flush=True)
+        header = ["batch", "steadymean, ms", "summing service, ms", "ratio"]
+        print_table(header, ingests(server, baseline, real))
+        times = reads_during_ingest(server, bodies(real, BATCH, 20))
+    print(f"\n{READS} reads, {READ_PAUSE} s apart, while .npy batches of {BATCH:,} rows arrive:")
+    print(f"{figure(statistics.median(times))} ms at the median, {figure(max(times))} at most.\n")
     with tempfile.TemporaryDirectory() as folder, LiveServer(folder) as server:
-        print(
-            "\n| streams of 10 x 16 batches | create, ms | write, ms | restart after a kill, ms "
-            "| first read, ms | resident, MiB | disk, MiB |\n" + "| --- " * 7 + "|"
-        )
-        for line in many_streams(server):
-            print(line, flush=True)
+        header = ["streams", "write, ms", "restart after a kill, s", "resident, MiB", "disk, MiB"]
+        print_table(header, many_streams(server))
 
 
 if __name__ == "__main__":
-    main()
+    report(wide_rows())
