@@ -89,6 +89,7 @@ def draw_reach(axes: Axes, reaches: Sequence[float], lines: Lines) -> None:
             axes.text(place, TOP_ERROR, note, ha="center", va="bottom", c=STYLES[STREAM]["color"])
     axes.set_xticks([-0.4, *places[1:]], ["no attack", *(f"{far:,}" for far in reaches)])
     axes.set(xlabel="how far the attack reaches, in deviations", ylim=(0, TOP_ERROR))
+    axes.tick_params(labelsize=9)
     axes.grid(axis="y", color="#ececec")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
