@@ -18,6 +18,7 @@ from streaming_core.estimator import StreamingMean
 from streaming_core.results import Estimate
 
 FAN_IN = 4  # snapshots that one merging task holds at once
+SHARED = "epsilon", "scale", "seed", "missing"
 ROOM_BYTES = 2**24
 PIECE_BYTES = 2**16  # small enough that glibc takes it from the heap
 
@@ -26,6 +27,8 @@ def robust_mean(
     array_or_dataframe: da.Array | dd.DataFrame,
     epsilon: float = 0.1,
     scale: ArrayLike | None = None,
+    seed: int = 0,
+    missing: ArrayLike = (),
 ) -> Estimate:
     """The robust mean of (n, d) rows, computed now on Dask's current scheduler.
 
@@ -38,8 +41,8 @@ def robust_mean(
     >>> robust_mean(da.from_array(rows, chunks=(1000, 4))).mean.round(1)
     array([3., 3., 3., 3.])
     """
-    settings = StreamingMean(epsilon, scale).settings  # refuses bad ones before any work starts
-    level = _snapshots(array_or_dataframe, epsilon=settings.epsilon, scale=settings.scale)
+    settings = StreamingMean(epsilon, scale, None, seed, None, missing).settings  # refuses bad ones
+    level = _snapshots(array_or_dataframe, **{name: getattr(settings, name) for name in SHARED})
     while len(level) > FAN_IN:
         level = [delayed(_merge)(*level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
     estimate: Estimate = delayed(_estimate)(*level).compute()
@@ -73,8 +76,8 @@ def _scan_frame(rows: Any, partition_info: Any = None, **settings: Any) -> bytes
     return _scan_block(rows, (partition_info["number"],), **settings)
 
 
-def _scan_block(rows: Any, block_id: Any = None, **settings: Any) -> bytes:
-    stream = StreamingMean(seed=block_id[0], **settings)
+def _scan_block(rows: Any, block_id: Any = None, seed: int = 0, **settings: Any) -> bytes:
+    stream = StreamingMean(seed=seed ^ block_id[0], **settings)
     with _room_in_the_heap():
         stream.update(rows)
         return stream.to_bytes()

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -67,6 +67,13 @@ class _Current:
                 without_marks(matrix[at : at + step], state.settings.missing)
             )
         return found
+
+
+@cache
+def _load_compiled_code(dtype: np.dtype[Any]) -> None:
+    """All at once, so that no later call stalls for it, nor seems to hold its memory."""
+    rows = np.arange(64, dtype=dtype).reshape(-1, 2) % 7
+    assess(feed(replace(new_state(check_settings(0.1, None, None, 0), None), dim=2), rows), False)
 
 
 class StreamingMean:
@@ -147,6 +154,7 @@ class StreamingMean:
         matrix, names = as_rows(rows, state.columns, state.dim, columns)
         if not len(matrix):
             return
+        _load_compiled_code(matrix.dtype)
         if state.dim is None or names != state.columns:
             state = replace(state, dim=matrix.shape[1], columns=names)
         self._current = _Current(feed(state, matrix))

@@ -40,14 +40,14 @@ def print_means(estimate: Estimate) -> None:
     assert means is not None
     assert spreads is not None
     assert counts is not None
-    rows = []
+    errors, rows = estimate.standard_errors, []
+    assert errors is not None
     for at in range(shown_of(len(means))):
         count = int(counts[at])
         mean = "no readings" if math.isnan(means[at]) else figure(means[at], 8)
         spread = spreads[at] if count > 1 else math.nan
-        error = spread / math.sqrt(max(count, 1))
         name = column_name(estimate.columns, at)
-        rows.append([name, mean, figure(spread, 4), f"{count:,}", figure(error, 2)])
+        rows.append([name, mean, figure(spread, 4), f"{count:,}", figure(errors[at], 4)])
     print_columns(["column", "mean", "spread", "count", "std error"], rows, len(means))
 
 

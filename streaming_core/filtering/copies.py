@@ -26,10 +26,11 @@ def find_copies(points: Floats, most: float) -> list[tuple[Floats, float]]:
     squares = np.vecdot(points, points)
     apart = squares[: len(seeds), None] + squares - 2 * (seeds @ points.T)
     radii = np.sqrt(np.maximum(np.sort(apart)[:, ranks], 0))
-    usual, taken = quantile(radii[:, -1]), np.zeros(len(points), bool)
+    usual, taken = float(quantile(radii[:, -1])), np.zeros(len(points), bool)
     if not usual**2 > LONELY**2 * quantile(squares):
         return []
-    crowding, balls = (radii / CROWDED).min(axis=1) / usual, []
+    crowding = (radii / CROWDED).min(axis=1) / usual
+    balls: list[tuple[Floats, float, Mask]] = []
     for seed in np.argsort(crowding)[: np.count_nonzero(crowding < 1)]:
         if taken[seed]:
             continue
@@ -38,12 +39,12 @@ def find_copies(points: Floats, most: float) -> list[tuple[Floats, float]]:
         distances = np.sqrt(np.maximum(squares - 2 * points @ centre + centre @ centre, 0))
         radius = max(BALL * float(quantile(distances[members])), 0.1 * usual)
         taken |= members
-        balls.append((centre, radius, np.mean(distances <= radius)))
+        balls.append((centre, radius, distances <= radius))
     # Where rows as close as these are common, they are ordinary.
     return [
         (centre, radius)
         for centre, radius, _ in balls
-        if sum(share for _, its, share in balls if its < 2 * radius) <= most
+        if np.any([rows for _, its, rows in balls if its < 2 * radius], axis=0).mean() <= most
     ]
 
 

@@ -16,7 +16,8 @@ from streaming_core.numerics.location import TRIM
 from streaming_core.numerics.units import Units
 
 THRESHOLD = 1.0  # on |U_t y|^2; each row of U_t is scaled to suit it
-THRESHOLD_OVER_TRACE = 25.0  # the paper's 100: directions share a U_t up to this ratio
+THRESHOLD_OVER_TRACE = 16.0  # the paper's 100: directions share a U_t up to this ratio
+WAY = 0.5  # of the way to a cluster: where it is cut off, unless it is copies
 NEAREST = 2.5  # deviations; a nearer cluster cannot be cut off, and is left to stage 2
 IDLE = 1e-6  # share of recent rows below which a cluster is forgotten
 SAME_WAY = 0.7  # cosine
@@ -69,7 +70,7 @@ class Clusters:
 
 
 def no_clusters(dim: int) -> Clusters:
-    return Clusters(np.empty((0, dim)), *np.empty((3, 0)), np.empty(0, bool))
+    return Clusters(np.empty((0, dim)), np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
 
 
 def consolidate(clusters: Clusters, units: Units, covariance: Covariance, most: int) -> Clusters:
@@ -131,7 +132,7 @@ def shared_out(variances: Floats) -> Integers:
     An inlier's |U_t y|^2 averages the sum of these, so a U_t takes directions until that nears
     the threshold. A near cluster fills one alone.
 
-    >>> shared_out(np.array([0.001, 0.002, 0.03, 0.1, 0.1]))
+    >>> shared_out(np.array([0.001, 0.002, 0.05, 0.1, 0.1]))
     array([0, 0, 0, 1, 2])
     """
     owners, count, room = np.zeros(len(variances), np.intp), 0, -1.0

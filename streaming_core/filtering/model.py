@@ -27,7 +27,7 @@ from streaming_core.numerics.units import Units
 
 JUMP = 12.0  # a block of sound Gaussian rows jumps with a chance under exp(-JUMP)
 SHARE_ROWS = 4000  # a share rests on at least this many, or a short round would end a rare cluster
-MISSED = 8.0  # rows that a cluster was expected to catch, and without which it has ended
+MISSED = 8.0  # a cluster of fewer rows was luck, if it should have caught this many and got none
 KEPT = 0.8  # of the rows behind a centre, at each round
 
 
@@ -108,7 +108,8 @@ def advance(
         counted = np.maximum(old.rows * KEPT + caught, 1)
         new = replace(old, centres=model.units.rows(offsets), rows=counted, shares=shares)
         new = new[
-            busy(new, directions, model.covariance) & ((caught >= 1) | (old.shares * rows < MISSED))
+            busy(new, directions, model.covariance)
+            & ((caught >= 1) | (old.shares * rows < MISSED) | (old.rows > MISSED))
         ]
         model = replace(model, clusters=consolidate(new, model.units, model.covariance, most))
     if probe and moments:

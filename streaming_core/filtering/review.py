@@ -6,7 +6,7 @@ import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.filtering.copies import find_copies, within_ball
-from streaming_core.filtering.filters import Clusters, consolidate, no_clusters
+from streaming_core.filtering.filters import WAY, Clusters, consolidate, no_clusters
 from streaming_core.filtering.model import Model
 from streaming_core.filtering.probe import Probe
 from streaming_core.filtering.scales import (
@@ -28,6 +28,7 @@ from streaming_core.numerics.tail import MOST_OUTLIERS, budget_for
 from streaming_core.numerics.units import (
     Units,
     enough_rows,
+    farthest,
     learn_units,
     medians,
     sorted_columns,
@@ -43,6 +44,7 @@ MOST_SEEDS, MOST_SEARCHES = 512, 8
 FEW_CLUSTERS = 8  # real rows have tails everywhere, and each cluster slows the scan
 LOOSE_GATE = 2.0  # times the length at which the core ends
 PROJECTIONS = 2**13  # that a search looks at
+ASTRAY = 0.25  # of the way to a cut: outliers cannot draw the median so far
 COPY_ROWS = 512  # enough to show a flood
 EARLIER = 0.5  # sampled rows for each row of the stretch
 ALIKE = 100.0  # times a stretch's own spread: sampled rows within this may join it
@@ -64,34 +66,36 @@ def review(
     """
     dim, earlier = rows.shape[1], min(len(sampled), int(EARLIER * min(len(rows), plan.searched)))
     codes, clusters = (old.codes, old.clusters) if old else (np.empty((0, dim)), no_clusters(dim))
-    rows = thinned(rows, max(plan.searched - earlier, 2 * earlier), rng)
+    rows = thinned(rows, max(plan.searched * 5 // 4 - earlier, 2 * earlier), rng)
     fresh, rows = len(rows), np.vstack([rows, sampled[:earlier]]) if earlier else rows
-    some = thinned(np.arange(len(rows)), enough_rows(dim), rng)
-    columns = sorted_columns(rows[some])
+    columns = sorted_columns(some := thinned(rows, enough_rows(dim), rng))
     if len(codes := united(codes, find_codes(columns))):
-        columns = sorted_columns((rows := blanked(rows, codes))[some])
+        rows, columns = blanked(rows, codes), sorted_columns(some := blanked(some, codes))
     budget = budget_for(settings.epsilon, len(some))
-    if earlier:
-        sizes = np.fmax.reduce(np.abs(rows - medians(columns)), axis=1, initial=0)
-        alike = (sizes <= ALIKE * quantile(sizes[:fresh], 1 - budget)) | (
-            np.arange(len(rows)) < fresh
-        )
-        if not alike.all():
-            some = thinned(np.arange(len(rows := rows[alike])), enough_rows(dim), rng)
-            columns = sorted_columns(rows[some])
+    if earlier and not (alike := _alike(rows, fresh, medians(columns), budget)).all():
+        columns = sorted_columns(some := thinned(rows := rows[alike], enough_rows(dim), rng))
+    if settings.scale is None:
+        units = learn_units(some, columns, budget)
+    else:
+        units = given_units(medians(columns), settings.scale)
+    del columns
     known = assign(frozen(rows), old.filters) >= FIRST_CLUSTER if old else np.zeros(len(rows), bool)
     known &= known.mean() < MOST_OUTLIERS
-    model = None
+    stretch, model = _Stretch(rows, fresh, units, known, clusters, plan, rng), None
     if settings.scale is not None:
-        units = given_units(medians(columns), settings.scale)
-        stretch = _Stretch(rows, units, known, clusters, plan, rng)
         model = _under_given_scale(stretch, codes, old.probe if old else None)
-    if model is None:
-        units = learn_units(rows[some], columns, budget)
-        model = _under_learned_scale(
-            _Stretch(rows, units, known, clusters, plan, rng), codes, budget
-        )
-    return _steadied(model, old, sampled)
+        if model is None:
+            units = learn_units(some, sorted_columns(some), budget)
+            stretch = _Stretch(rows, fresh, units, known, clusters, plan, rng)
+    return _steadied(model or _under_learned_scale(stretch, codes, budget), old, sampled)
+
+
+def _alike(rows: Floats, fresh: int, origin: Floats, budget: float) -> Mask:
+    """The first `fresh` rows, and those of the others that are not vastly further out."""
+    sizes = farthest(rows, origin)
+    near: Mask = sizes <= ALIKE * quantile(sizes[:fresh], 1 - budget)
+    near[:fresh] = True
+    return near
 
 
 def with_clusters_in(model: Model, projections: Floats, rng: np.random.Generator) -> Model:
@@ -105,8 +109,8 @@ def with_clusters_in(model: Model, projections: Floats, rng: np.random.Generator
     axes, seeds = np.eye(along.shape[1], dtype=np.float32), np.argsort(-np.vecdot(along, along))
     if not (groups := find_groups(along, axes, seeds[:SEEDS], True, len(along) // 3)):
         return model
-    members = np.array([group.members for group in groups])
-    sizes, ways = members.sum(axis=1, dtype=float), np.array([group.way for group in groups])
+    members = np.array(groups)
+    sizes, ways = members.sum(axis=1, dtype=float), np.full(len(groups), WAY)
     centres = model.units.rows(members @ along / sizes[:, None] @ model.probe.basis)
     found = Clusters(centres, ways, np.ones(len(groups)), sizes / len(along), sizes < 0)
     return replace(model, clusters=model.clusters + found)
@@ -119,9 +123,8 @@ def _steadied(model: Model, old: Model | None, sampled: Floats) -> Model:
     and neither half would look sound. The old origin stays if the new one differs by noise alone.
     """
     if len(sampled) and model.near.any():
-        groups = assign(frozen(sampled[: 2 * SEEDS]), model.filters)
-        caught = np.bincount(groups, minlength=FIRST_CLUSTER + len(model.clusters))[FIRST_CLUSTER:]
-        model = replace(model, clusters=model.clusters[~model.near | (3 * caught < len(groups))])
+        along = model.filters.directions @ model.units.points(sampled[: 4 * SEEDS]).T
+        model = replace(model, clusters=model.clusters[~model.near | (quantile(along) < ASTRAY)])
     if old is None or old.origin_rows < model.origin_rows:
         return model
     apart = model.covariance.power(model.units.points(old.units.origin[None]), -0.5)
@@ -137,6 +140,7 @@ class _Stretch:
     def __init__(
         self,
         rows: Floats,
+        fresh: int,
         units: Units,
         known: Mask,
         clusters: Clusters,
@@ -144,7 +148,7 @@ class _Stretch:
         rng: np.random.Generator,
     ) -> None:
         self.rows, self.units, self.clusters, self.plan, self.rng = rows, units, clusters, plan, rng
-        self.points, self.bulk = units.points(rows), ~known
+        self.points, self.bulk, self.fresh = units.points(rows), ~known, fresh
         self.squares = np.vecdot(self.points, self.points)
 
     def within(self, square: float) -> Mask:
@@ -159,9 +163,9 @@ class _Stretch:
         members[:, among] = groups
         sizes = members.sum(axis=1, dtype=float)
         centres = self.units.rows(members @ self.points / sizes[:, None])
-        self.clusters += Clusters(
-            centres, ways, sizes, sizes / len(self.rows), np.full(len(ways), copies)
-        )
+        found = Clusters(centres, ways, sizes, sizes / len(self.rows), np.full(len(ways), copies))
+        arriving = np.flatnonzero(members[:, : self.fresh].any(axis=1))  # the others are over
+        self.clusters += found[arriving]
         self.bulk = self.bulk & ~members.any(axis=0)
 
     def take_copies(self, reach: float, tried: int, most: float) -> None:
@@ -176,7 +180,7 @@ class _Stretch:
         self, gate: float, reach: float, covariance: Covariance, axes: Floats, times: int
     ) -> None:
         """Search up to the squared length `reach`, about the mean of the points within `gate`."""
-        seeds = SEEDS + 4 * len(self.clusters) * (times > 1)
+        seeds = SEEDS + 16 * len(self.clusters) * (times > 1)
         for _ in range(times):
             which = np.flatnonzero(self.within(reach))
             room = int(len(which) - (1 - MOST_OUTLIERS) * len(self.rows))
@@ -184,15 +188,14 @@ class _Stretch:
                 break
             usual, white = self.within(gate).astype(np.float32), self.points[which]
             white -= usual @ self.points / usual.sum()
+            for part in np.array_split(white, 8) if len(covariance.basis) else ():
+                part[:] = covariance.power(part, -0.5)
             starts = self.rng.permutation(len(which))[: min(seeds, MOST_SEEDS)]
-            if not (
-                groups := find_groups(
-                    covariance.power(white, -0.5), axes, starts, not len(covariance.basis), room
-                )
-            ):
+            groups = find_groups(white, axes, starts, not len(covariance.basis), room)
+            del white
+            if not groups:
                 break
-            members, ways = zip(*groups, strict=True)
-            self.take_out(list(members), np.array(ways), which)
+            self.take_out(groups, np.full(len(groups), WAY), which)
             seeds += 16 * len(groups)
 
     def settled(self, centre: Floats, covariance: Covariance, most: int) -> tuple[Units, Clusters]:
@@ -231,13 +234,14 @@ def _under_given_scale(stretch: _Stretch, codes: Floats, probe: Probe | None) ->
 def _under_learned_scale(stretch: _Stretch, codes: Floats, budget: float) -> Model:
     rng, known = stretch.rng, len(stretch.clusters)
     enough = enough_rows(stretch.rows.shape[1])
-    gate = float(LOOSE_GATE**2 * max(quantile(stretch.squares, 1 - budget), 1))
+    gate = float(LOOSE_GATE**2 * max(float(quantile(stretch.squares, 1 - budget)), 1))
     points, reach = stretch.points[stretch.within(gate)], gate * 4 ** (BANDS - 1)
     covariance = factors(some := thinned(points, enough, rng), rng)
     if gaussian := few_factors(covariance) and bell_shaped(some):
         covariance = factors(points, rng, steps=PROBE_STEPS)
     else:
         stretch.take_copies(reach, min(enough, COPY_ROWS), 2 * budget)
+    del points, some
     stretch.search(gate, reach, covariance, covariance.basis, MOST_SEARCHES if gaussian else 1)
     points = stretch.points[stretch.within(gate)]
     points -= (centre := points.mean(axis=0))

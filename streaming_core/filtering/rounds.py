@@ -70,7 +70,7 @@ def reviewed(history: History, rows: Floats, settings: Settings, plan: Plan) -> 
     old, rng = history.model, np.random.default_rng([settings.seed, history.rows])
     known = old and with_clusters_in(old, history.window.projections, rng)
     model = review(known, rows, history.record.sample.rows, settings, plan, rng)
-    wait = schedule.wait(old, model, history.record.ledger.weight + len(rows))
+    wait = schedule.wait(old, model, history.record.ledger.weight + len(rows), settings.epsilon)
     credit = replace(history.credit, due=history.rows + len(rows) + wait, last=history.rows)
     carried = bool(old and old.probe and model.probe)
     window = (

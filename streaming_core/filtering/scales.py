@@ -15,6 +15,7 @@ TOLERANCE = 1.3  # on a variance that is learned or given
 WIDEST = 2.0  # deviations along one direction that overlapping outliers can explain
 FEWEST_ROWS = 8  # to say anything of a spread
 FEWEST_TO_FIT = 48  # rows that can show a shape
+MEASURED = 1024  # rows, and a sixteenth as many columns, that are enough for that
 ODD_COLUMNS = 0.1  # share of the columns that may be tied, skewed or long-tailed
 
 
@@ -58,15 +59,20 @@ def contradicted(points: Floats, present: Floats, widest: Floats) -> bool:
     # Outliers move the median length by a share of the lengths' own spread.
     slack = np.log(TOLERANCE) + 0.6 * np.sqrt(2 / dim) + 10 / np.sqrt(count * dim)
     aimed = np.sqrt(dim / count)  # by which a direction looks wider on the rows that chose it
-    return bool(not abs(np.log(level)) <= slack or core(points @ widest).deviation > WIDEST + aimed)
+    return bool(
+        not abs(np.log(level)) <= slack
+        or core(points @ widest).deviation > (WIDEST + aimed) * (1 + 3 / np.sqrt(count))
+    )
 
 
 def bell_shaped(points: Floats) -> bool:
     """Whether nearly all columns have a Gaussian's skew and kurtosis."""
-    count = len(points)
-    if count < FEWEST_TO_FIT:
+    if len(points) < FEWEST_TO_FIT:
         return False
-    points = points[:, :: -(-points.shape[1] // 128)].astype(np.float64)
+    points = points[
+        :: -(-len(points) // MEASURED), :: -(-points.shape[1] // (MEASURED // 16))
+    ].astype(np.float64)
+    count = len(points)
     points -= points.mean(axis=0)
     squares = np.square(points)
     variance = squares.mean(axis=0)

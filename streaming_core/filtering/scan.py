@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streaming_core.arrays import Floats, Integers
+from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.filtering.filters import THRESHOLD, Filters
 from streaming_core.numerics.compiling import compiled, reordering
 from streaming_core.numerics.units import SATURATED, place
@@ -141,7 +141,7 @@ def _room(filters: Filters) -> _Room:
 
 @compiled
 def _assign(
-    rows: Floats, filters: Filters, room: _Room, groups: Integers, holes: Integers, seen: Floats
+    rows: Floats, filters: Filters, room: _Room, groups: Integers, holes: Mask, seen: Floats
 ) -> None:
     """Fill in each row's group and whether it has holes; `seen` becomes the rows' level."""
     origin, per_unit, codes, low, high, _, owners, reaches, bends = filters
@@ -281,7 +281,7 @@ def _add_whole(
 def _add(
     rows: Floats,
     groups: Integers,
-    holes: Integers,
+    holes: Mask,
     weights: Floats,
     at: int,
     filters: Filters,

@@ -7,11 +7,15 @@ What a late review misses, the backstop answers for.
 from dataclasses import replace
 
 from streaming_core.filtering.model import Model
+from streaming_core.filtering.review import EARLIER
+from streaming_core.filtering.scan import KEPT, ROWS
 from streaming_core.record.history import Credit, History
 from streaming_core.record.plan import Plan
 
 GROWTH = 1 / 2  # a round's length over the weight before it; half of that while the probe is busy
-REVIEW_GROWTH = (1.5, 16)  # of the stream between reviews: with excess variance, and without
+# Of the stream between reviews: if the probe shows excess variance; while a probe would be busy,
+# were the scale given; and otherwise.
+REVIEW_GROWTH = (1.5, 3, 16)
 REVIEW_PRICE, JUMP_PRICE = 96, 12  # in stretches of the length that a review searches
 FULL_CREDIT = Credit(reviews=2, jumps=8, due=0, last=0)
 NEVER = 2**53  # rows: with the scale given, the probe says when to look again
@@ -56,7 +60,7 @@ def after_round(credit: Credit, rows: int, jumped: bool, plan: Plan) -> Credit:
     )
 
 
-def wait(old: Model | None, new: Model, weight: float) -> int:
+def wait(old: Model | None, new: Model, weight: float, epsilon: float) -> int:
     """Rows until the next review. A new cluster that the search only just saw suggests others."""
     if (
         new.gaussian
@@ -64,25 +68,29 @@ def wait(old: Model | None, new: Model, weight: float) -> int:
         and new.clusters.rows.min() < FAINT
     ):
         return 0
-    return NEVER if new.probe else int((REVIEW_GROWTH[1] - 1) * weight)
+    subtle = new.gaussian and 1 / 8 <= weight / _needed(new, epsilon) <= PROBED[1]
+    return NEVER if new.probe else int((REVIEW_GROWTH[1 if subtle else 2] - 1) * weight)
 
 
 def held_if_due(history: History, plan: Plan) -> History:
-    """The history, holding rows for a review if one is called for and can be paid."""
+    """The history, holding rows for a review if one is called for and can be paid.
+
+    Besides the plan, excess variance calls for one, and so does a bulk that is no majority.
+    """
     credit, model = history.credit, history.model
     assert model is not None
     suspect = model.probe is not None and model.probe.set_aside.any()
-    due = history.rows >= min(
-        credit.due, REVIEW_GROWTH[0] * credit.last + plan.held if suspect else credit.due
-    )
+    due = history.rows >= credit.due
+    due |= bool(suspect and history.rows >= REVIEW_GROWTH[0] * credit.last + plan.held)
+    due |= bool(history.level is not None and 2 * history.level[KEPT] < history.level[ROWS])
     if not due or credit.reviews < 1 - DEBT * FULL_CREDIT.reviews * model.gaussian:
         return history
     return holding(replace(history, credit=replace(credit, reviews=credit.reviews - 1)), plan)
 
 
 def holding(history: History, plan: Plan) -> History:
-    """Hold as many rows as the memory that is free now allows."""
+    """Hold as many rows as the memory that is free now allows, and as a review has room for."""
     ledger, clusters = history.record.ledger, len(history.model.clusters) if history.model else 0
     free = plan.vectors - len(ledger) * (2 + (ledger.present.shape[1] > 1)) - 2 * clusters
-    held = min(free, plan.held, plan.searched)
+    held = min(free, int(plan.searched / (1 + EARLIER)))
     return replace(history, holding=max(held - held % plan.block, plan.block))

@@ -4,6 +4,7 @@ Such a tail becomes a cluster, with a row in some U_t (case 1). Other excess var
 probe, set aside for stage 2 (case 2). A cluster only splits rows, so the search can be liberal.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,10 +12,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from streaming_core.arrays import Floats, Integers, Mask
+from streaming_core.filtering.filters import WAY
 from streaming_core.numerics.covariance import LEAST_VARIANCE, unit_rows
 from streaming_core.numerics.location import TRIM
 
-CELLS_AT_ONCE = 2**17  # projections; bounds the memory of a search
+CELLS_AT_ONCE = 2**16  # projections; bounds the memory of a search
 CORE_ROWS = 1024  # enough to measure a deviation to 5%
 STEPS = 3
 SHARPENED = 8  # of the rows' own directions
@@ -22,19 +24,13 @@ PULL = 4.0  # deviations past which a row turns a direction no harder
 GAUSSIAN_TAIL = 0.0025  # E[z^2 - TRIM^2; z > TRIM]
 CHANCE = 30.0  # the most by which that sum overshoots by luck, over all directions tried
 CAUTION = 1.5  # about one standard error of that deviation
-SKEWED, NEAR = 5.5, 2.0  # standard errors that show a group, and deviations at which it starts
-WAY = (0.5, 0.85)  # of the way to a cluster: where it is cut off if it is loose, and if tight
+SKEWED, NEAR = 4.0, 2.0  # standard errors that show a group, and deviations at which it starts
 
 
 class _View(NamedTuple):
     along: Floats  # (k, m): projections on some directions
     fair: slice  # the rows that did not aim them, and so may give evidence
     own: Integers | None = None  # if each is the direction of one row, those rows
-
-
-class Group(NamedTuple):
-    members: Mask
-    way: float
 
 
 def _sharpened(points: Floats, along: Floats) -> Floats:
@@ -58,7 +54,7 @@ def _skews(along: Floats) -> Floats:
     """Of centred projections, in a Gaussian's standard errors."""
     squares = np.square(bounded := np.clip(along, -PULL, PULL))
     skews: Floats = np.vecdot(squares, bounded) / (squares.mean(axis=1) + 1e-20) ** 1.5
-    return skews / (6 * along.shape[1]) ** 0.5
+    return skews / math.sqrt(6 * along.shape[1])
 
 
 def _skewed(along: Floats) -> Floats:
@@ -81,7 +77,7 @@ def _skewed(along: Floats) -> Floats:
 
 def find_groups(
     points: Floats, axes: Floats, seeds: Integers, white: bool, room: int
-) -> list[Group]:
+) -> list[Mask]:
     """Groups that stand apart among whitened, centred `points`: disjoint, `room` rows at most.
 
     The search starts from `axes` and from the rows numbered `seeds`. If the inliers are known to be
@@ -89,10 +85,10 @@ def find_groups(
     """
     found = [tail for view in _views(points, axes, seeds) for tail in _tails(view, white)]
     groups, taken = [], np.zeros(len(points), bool)
-    for _, group in sorted(found, key=lambda pair: -pair[0]):
-        new = group.members & ~taken
-        if max(1, 0.75 * group.members.sum()) <= (size := np.count_nonzero(new)) <= room:
-            groups.append(Group(new, group.way))
+    for _, members in sorted(found, key=lambda pair: -pair[0]):
+        new = members & ~taken
+        if max(1, 0.75 * members.sum()) <= (size := int(new.sum())) <= room:
+            groups.append(new)
             taken, room = taken | new, room - size
     return groups
 
@@ -119,7 +115,7 @@ def _excess(scores: Floats) -> Floats:
     return excess
 
 
-def _tails(view: _View, white: bool) -> Iterator[tuple[float, Group]]:
+def _tails(view: _View, white: bool) -> Iterator[tuple[float, Mask]]:
     """The main group in each tail that is worth filtering, and how hard it pulls."""
     along, fair, own = view
     # Whitening hides a group along a direction of the covariance, but hardly along a row's own.
@@ -141,10 +137,7 @@ def _tails(view: _View, white: bool) -> Iterator[tuple[float, Group]]:
         # The tail's median, each row counted by its distance, is where its main group lies.
         mass = tail.cumsum()
         reach = tail[np.searchsorted(mass, mass[-1] / 2)]
-        tail = tail[np.searchsorted(tail, WAY[0] * reach) :]
-        width = tail[(len(tail) * 3) // 4] - tail[len(tail) // 3]
-        way = min(max(1 / (1 + width), WAY[0]), WAY[1]) if len(tail) > 8 else WAY[0]
-        members = scores[index] > max(way * reach, starts[index])
+        members = scores[index] > max(WAY * reach, starts[index])
         if own is not None:
             members[own[which[index]]] = True
-        yield float(reach * np.count_nonzero(members) ** 0.5), Group(members, float(way))
+        yield float(reach * np.count_nonzero(members) ** 0.5), members

@@ -177,9 +177,9 @@ def _round(arrays: Arrays, rows: int) -> Round | None:
     require(
         scalars[used][:, scan.GAIN].all() and np.isin(picks.owners, used.nonzero()).all(), "round"
     )
-    require(
-        np.isfinite(arrays["round.vectors"][:, [scan.ANCHOR, scan.PRESENT]]).all(), "round.vectors"
-    )
+    anchors, present = (arrays["round.vectors"][:, at] for at in (scan.ANCHOR, scan.PRESENT))
+    most = 1.001 * scalars[used][:, [scan.WEIGHT]]
+    require(np.isfinite(anchors).all() and (np.abs(present) <= most).all(), "round.vectors")
     require(len(arrays["round.codes"]) <= LAYERS, "round.codes")
     vectors = np.empty((len(used), 4, dim))
     vectors[used] = arrays["round.vectors"]
@@ -193,10 +193,8 @@ def _resumed(arrays: Arrays, record: Record, done: Round | None, state: State) -
     if "model.origin" not in arrays:
         return None
     parts = {name.removeprefix("model."): array for name, array in arrays.items()}
-    clusters, level = (
-        Clusters(parts["centres"], *parts["clusters"][:3], parts["clusters"][3] > 0),
-        parts["level"],
-    )
+    (ways, sizes, shares, copies), level = parts["clusters"], parts["level"]
+    clusters = Clusters(parts["centres"], ways, sizes, shares, copies > 0)
     groups = scan.FIRST_CLUSTER + len(clusters)
     if len(level) != 4 + (state.dim or 0) or (done and len(done.sums.scalars) != groups):
         return None

@@ -77,7 +77,8 @@ def eigen(matrix: Floats) -> tuple[Floats, Floats]:
 def principal(points: Floats, width: int, steps: int, rng: np.random.Generator) -> Covariance:
     """The widest directions of centred `points`, by power iteration from a random start."""
     count, dim = points.shape
-    trace, basis = float(np.vecdot(points, points).mean()), np.eye(min(dim, width), dim, dtype="f")
+    trace = float(np.vecdot(points, points).mean())
+    basis: Floats = np.eye(min(dim, width), dim, dtype=np.float32)
     if dim > width:
         basis = orthonormal(rng.standard_normal((width, dim), np.float32))
         lowest = trace / dim * max(1 - (dim / count) ** 0.5, 0) ** 2
@@ -113,8 +114,9 @@ def deflated(seen: Covariance, count: int) -> Covariance:
 def factors(
     points: Floats, rng: np.random.Generator, width: int = FACTORS, steps: int = STEPS
 ) -> Covariance:
-    """The covariance that fresh rows like `points` would show."""
-    fair = deflated(principal(points - points.mean(axis=0), width, steps, rng), len(points))
+    """The covariance that fresh rows like `points` would show. It centres them, in place."""
+    points -= points.mean(axis=0)
+    fair = deflated(principal(points, width, steps, rng), len(points))
     weak = (fair.variance < FACTOR * fair.rest) & (points.shape[1] > width)
     rest = (fair.trace - fair.variance[~weak].sum()) / max(points.shape[1] - np.sum(~weak), 1)
     return Covariance(fair.basis, np.where(weak, rest, fair.variance), rest) if weak.any() else fair

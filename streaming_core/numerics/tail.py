@@ -24,6 +24,7 @@ class Tail(NamedTuple):
 
     cut: Floats  # infinite if there are none
     ceiling: Floats  # past this even a single row would be one
+    growth: Floats  # as the core shows it, before any limit
 
 
 def budget_for(epsilon: float, rows: float) -> float:
@@ -73,6 +74,5 @@ def too_far(
     count = (over * rank).max(axis=1)
     outer, inner = far[each, count - 1], far[each, np.minimum(count, last)]
     cut = np.sqrt(outer) * np.sqrt(np.maximum(inner, core))
-    return Tail(
-        np.where(count > 0, cut, np.inf), limit(np.array(RAREST / max(counts.sum(), 1)))[:, 0]
-    )
+    ceiling = limit(np.array(RAREST / max(counts.sum(), 1)))[:, 0]
+    return Tail(np.where(count > 0, cut, np.inf), ceiling, rise / run)

@@ -15,7 +15,7 @@ SMALL_COUNT = 8.0  # whole numbers up to about this are data, however rarely the
 EDGE = 1.5  # deviations at which the core of a Gaussian ends, for the usual epsilon
 BELL = 3.0  # that edge over the median distance, at most, in a Gaussian
 PEAK = 4.0  # units: the most that an ordinary row has in one cell alone
-ROWS_FOR_PEAKS = 128
+PEAK_ROWS = (32, 128)  # the least and the most that are measured for that
 MEASURED = (192, 2**17)  # rows, or cells if that is more: enough to measure a unit to 5%
 FLOAT64 = np.finfo(np.float64)
 
@@ -33,7 +33,7 @@ class Units:
     @property
     def to_common(self) -> Floats:
         """Points times this are in the data's own proportions, but for flags and small counts."""
-        return np.minimum(self.unit / self.common, 1).astype(np.float32)
+        return np.asarray(np.minimum(self.unit / self.common, 1), np.float32)
 
     def points(self, rows: Floats) -> Floats:
         """(rows - origin) / unit in float32, within `SATURATED`. A missing cell is 0."""
@@ -66,6 +66,21 @@ def _place_all(rows: Floats, origin: Floats, per_unit: Floats, points: Floats) -
         place(rows[i], origin, per_unit, points[i])
 
 
+@compiled
+def _farthest(rows: Floats, origin: Floats) -> Floats:
+    sizes = np.zeros(len(rows))
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            size = abs(rows[i, j] - origin[j])
+            sizes[i] = size if size > sizes[i] and abs(rows[i, j]) < np.inf else sizes[i]
+    return sizes
+
+
+def farthest(rows: Floats, origin: Floats) -> Floats:
+    """How far each row's furthest value is from the origin, in the rows' own units."""
+    return _farthest(frozen(rows), origin)
+
+
 def thinned(rows: Floats, most: int, rng: np.random.Generator) -> Floats:
     """At most `most` rows, in their order: one at random from each of that many stretches."""
     if len(rows) <= most:
@@ -91,7 +106,9 @@ def medians(columns: Floats) -> Floats:
     """Of sorted columns; 0 where there is no value. It averages nothing, so cannot overflow."""
     present, holed = np.full(len(columns), columns.shape[1]), np.isnan(columns[:, -1])
     present[holed] = np.count_nonzero(~np.isnan(columns[holed]), axis=1)
-    return np.nan_to_num(columns[np.arange(len(columns)), np.maximum(present - 1, 0) // 2])
+    return np.asarray(
+        np.nan_to_num(columns[np.arange(len(columns)), np.maximum(present - 1, 0) // 2])
+    )
 
 
 @compiled
@@ -107,9 +124,9 @@ def _widths(columns: Floats, origin: Floats, budget: float) -> Floats:
         present = np.searchsorted(column, np.inf)
         differing = present - np.searchsorted(column, origin[j], "right")
         differing += np.searchsorted(column, origin[j])
-        ranks = (spared, min(spared, (present - 1) // 2), differing // 2)
+        ranks = (spared, min(spared, int(present - 1) // 2), int(differing) // 2)
         low, high, widths[3, j] = 0, present - 1, differing > min(2 * spared, present // 2)
-        for rank in range(min(max(ranks) + 1, differing)):
+        for rank in range(min(max(ranks) + 1, int(differing))):
             below, above = origin[j] - column[low], column[high] - origin[j]
             low, high = low + (below > above), high - (below <= above)
             for which in range(3):
@@ -128,12 +145,15 @@ def learn_units(rows: Floats, columns: Floats, budget: float) -> Units:
     of_all, of_present, unusual, varied = np.minimum(
         _widths(columns, origin, budget), FLOAT64.max / 2
     )
-    offsets = np.abs(rows[:: -(-len(rows) // ROWS_FOR_PEAKS)] - origin)
+    offsets = np.abs(
+        rows[:: -(-len(rows) // max(PEAK_ROWS[0], min(PEAK_ROWS[1], 2**16 // len(origin))))]
+        - origin
+    )
     offsets[~np.isfinite(offsets)] = 0
     common = max(of_all.max(), _peak(offsets, budget)) / EDGE
     common = common or min(np.abs(origin).max(), 1.0) or 1.0  # a constant table has no spread
     whole = (origin % 1 == 0) & (unusual % 1 == 0)
-    plausible = np.maximum(common, whole * np.clip(2 * unusual, 2, SMALL_COUNT))
+    plausible = np.maximum(common, whole * np.clip(2 * unusual, SMALL_COUNT / 2, SMALL_COUNT))
     # The longer the core's own tail, the further the rest of it reaches.
     own = np.maximum(of_present, 2 * unusual) / EDGE * np.maximum(of_present / unusual / BELL, 1)
     unit = np.where(varied > 0, np.minimum(own, plausible), plausible)

@@ -1,4 +1,4 @@
-"""How often each error code was met. A code is one exact value, so this is enough to put it back."""
+"""How often each error code was met. It is one exact value, so that is enough to put it back."""
 
 from dataclasses import dataclass
 

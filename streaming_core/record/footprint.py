@@ -19,6 +19,8 @@ def footprint(*roots: object) -> int:
         total += sys.getsizeof(item)  # includes the data of an array that owns it
         if isinstance(item, np.ndarray):
             waiting.append(item.base)
+            if not item.flags.owndata and not isinstance(item.base, np.ndarray):
+                total += item.nbytes  # compiled code made it
         elif isinstance(item, tuple):
             waiting.extend(item)
         elif is_dataclass(item):

@@ -36,7 +36,7 @@ class Ledger:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, which: Mask | Integers) -> "Ledger":
+    def __getitem__(self, which: Mask | Integers | slice) -> "Ledger":
         parts = self.weights, self.means, self.spreads, self.present, self.bulk, self.spans
         return Ledger(*(part[which] for part in parts))  # type: ignore[arg-type]
 
@@ -73,7 +73,7 @@ class Ledger:
         size, taken = int(home.max()) + 1, home >= 0
         members = home == np.arange(size)[:, None]
         order = np.argsort(-self.weights, kind="stable")
-        parts = (frozen(part) for part in (self.means, self.spreads, self.present))
+        parts = frozen(self.means), frozen(self.spreads), frozen(self.present)
         means, spreads, present = _pooled(*parts, home, order[taken[order]], size)
         first = np.where(members, self.spans[:, 0], self.spans.max()).min(axis=1)
         spans = np.column_stack([first, (members * self.spans[:, 1]).max(axis=1)])

@@ -13,10 +13,11 @@ MOST_CLUSTERS = 80
 SPARE_ENTRIES = 32  # ledger entries besides one for each cluster
 MOST_SAMPLE = 1024  # rows, as are the next three
 MOST_RECENT = 256
-MOST_HELD = 8192
+MOST_HELD = 4096
+HELD = 0.6  # of the budget: joining and reviewing held rows takes three times their room again
 WINDOW = (2**14, 2**16)  # least and most; stage 2's noise must stay well under epsilon
-SEARCHED = (160, 4096)  # least and most rows, and between those so many cells
-SEARCHED_CELLS = 2**19
+FEWEST_SEARCHED = 160  # rows, or so many cells if that is more
+SEARCHED_CELLS = 3 * 2**17
 TABLE_CELLS = (2**21, 2**19)  # searched and sampled, of rows that are all in memory
 
 
@@ -45,7 +46,7 @@ def make_plan(dim: int, epsilon: float, given: bool, half_life: float | None) ->
     clusters = min(MOST_CLUSTERS, (vectors - 200) // 16, 2 * dim + 2)
     sample = min(MOST_SAMPLE, int(0.3 * (vectors - 100)))
     block = min(1 << (vectors // 8).bit_length() - 1, BLOCK[1])
-    held = min(MOST_HELD, vectors)
+    held = min(MOST_HELD, int(HELD * vectors))
     if half_life is not None:  # older rows would outnumber the ones that still count
         held = min(held, max(block, int(min(half_life, MOST_HELD) / 2)))
         sample = min(sample, max(BLOCK[0], int(min(half_life, MOST_HELD) / 2)))
@@ -55,7 +56,7 @@ def make_plan(dim: int, epsilon: float, given: bool, half_life: float | None) ->
         vectors=vectors - sample * 3 // 2 - recent,
         block=block,
         held=held - held % block,
-        searched=max(min(held, SEARCHED_CELLS // dim, SEARCHED[1]), min(held, SEARCHED[0])),
+        searched=max(min(held, SEARCHED_CELLS // dim), min(held, FEWEST_SEARCHED)),
         sample=sample,
         recent=recent,
         clusters=clusters,
@@ -66,7 +67,7 @@ def make_plan(dim: int, epsilon: float, given: bool, half_life: float | None) ->
 
 def table_plan(plan: Plan, count: int, dim: int) -> Plan:
     """The caps for rows that are all in memory, where only time limits them."""
-    searched = max(plan.searched, min(TABLE_CELLS[0] // dim, MOST_HELD, count))
+    searched = max(plan.searched, min(TABLE_CELLS[0] // dim, 2 * MOST_HELD, count))
     sample = max(plan.sample, min(TABLE_CELLS[1] // dim, 2 * MOST_SAMPLE))
     return replace(
         plan,

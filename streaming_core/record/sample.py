@@ -11,7 +11,7 @@ from streaming_core.numerics.compiling import compiled
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The rows with the smallest keys, in the order of those. Two samples make one of both streams."""
+    """The rows with the smallest keys, in rising order. Two samples make one of both streams."""
 
     rows: Floats  # (s, d)
     keys: Floats  # (s,): log2 of a uniform number over the row's weight

@@ -23,7 +23,7 @@ RANK = 1 / 8  # a group smaller than this share of the rows does not make its ow
 def weights(filters: Filters, rows: Floats) -> Floats:
     """The paper's w(x). A row with no value, or with an error code, gets 0."""
     kept = (assign(frozen(rows), filters) == BULK) & ~blank_rows(rows)
-    return (kept & ~coded_rows(rows, filters.codes)).astype(np.float64)
+    return np.asarray(kept & ~coded_rows(rows, filters.codes), np.float64)
 
 
 def written_out(filters: Filters) -> WeightFunction:

@@ -58,11 +58,15 @@ def has_shifted(verdict: Verdict, recent: Floats) -> bool:
         return False
     points, usual = evidence.units.points(recent), evidence.rows[verdict.inliers]
     lengths = np.vecdot(usual, usual)
-    if quantile(np.vecdot(points, points)) > max(quantile(lengths, USUAL), 1):
+    if quantile(np.vecdot(points, points)) > max(
+        float(quantile(lengths, USUAL)) * (1 + 10 / len(usual)), 1
+    ):
         return True
     # In many dimensions a shift hardly shows in a length. Half of the rows aim, and half test.
     toward = unit_rows(quantile(points[::2].T.copy())[None])[0]
-    return bool(quantile(points[1::2] @ toward) > max(AIMED * quantile(usual @ toward, USUAL), 1))
+    return bool(
+        quantile(points[1::2] @ toward) > max(AIMED * float(quantile(usual @ toward, USUAL)), 1)
+    )
 
 
 def far_mode(verdict: Verdict, rng: np.random.Generator) -> Mask | None:
@@ -75,7 +79,7 @@ def far_mode(verdict: Verdict, rng: np.random.Generator) -> Mask | None:
     for distances in np.abs(along - quantile(along)), np.sqrt(np.vecdot(points, points)):
         far, step = -np.sort(-distances), len(which) // 100 + 1
         gaps = far[least - 1 : most] / (far[least - 1 + step :][: max(most - least + 1, 0)] + 1e-20)
-        if not len(gaps) or gaps.max() < MODE_GAP:
+        if not gaps.max(initial=0) >= MODE_GAP:
             continue
         members = distances >= far[least - 1 + gaps.argmax()] / MODE_GAP**0.5
         if distances[members].min() < quantile(distances[members]) / MODE_GAP:  # a tail, no mode

@@ -34,9 +34,9 @@ def correction(cuts: Cuts, kept: Mask, wanted: Mask) -> Correction:
     dim = evidence.points.shape[1]
     if not signs.any() or not wanted.any():
         return Correction(np.zeros(dim), np.zeros((0, dim)), 0.0)
-    mean = (weights * kept) @ evidence.entries / max(weights @ kept, 1e-30)
+    mean = (weights * kept) @ evidence.entries / np.maximum(weights @ kept, 1e-30)
     target = (shares * wanted) @ evidence.rows / (shares @ wanted) - mean
-    total = max(weights @ kept - signs.sum(), shares @ wanted)
+    total = float(np.maximum(weights @ kept - signs.sum(), shares @ wanted))
     odd = (evidence.rows[signs != 0] - mean) * (signs[signs != 0] / total)[:, None]
     odd, target = (cuts.covariance.power(part, -0.5) for part in (odd, target[None]))
     _, sizes, axes = np.linalg.svd(odd, full_matrices=False)

@@ -30,19 +30,30 @@ def _purged(ledger: Ledger, coded: Coded) -> tuple[Ledger, Coded]:
     return ledger, coded
 
 
+def _shares(coded: Coded, rows: Floats, weight: float) -> Floats:
+    """Of the rows that hold each value. The sample answers for those from before it was known."""
+    sampled = np.array([(rows == values).mean(axis=0) for values in coded.values])
+    shares: Floats = np.maximum(coded.weights / weight, sampled - len(rows) ** -0.5)
+    return shares
+
+
 def before_judging(record: Record, budget: float) -> tuple[Record, Mask, Mask]:
-    """The record as it is to be judged; which values are rare enough to be codes; which plainly are.
+    """The record to judge; which values are rare enough to be codes; and which plainly are.
 
     A column that varies may lose nearly half of its cells. In one that does not, a common value
     is a state, such as "on". Only plain codes are blanked in the sample: any other value may yet
     be put back, so its row must answer for it.
     """
     if not len(record.coded.values):
-        return record, *np.zeros((2, *record.coded.values.shape), bool)
+        return record, (none := np.zeros(record.coded.values.shape, bool)), none
     ledger, coded = _purged(record.ledger, record.coded)
-    ranges = Ranges(sorted_columns(blanked(record.sample.rows, coded.values)))
+    shares = _shares(coded, record.sample.rows, ledger.weight)
+    # The commonest are the column's own values, whatever some stretch of the stream showed.
+    minor = (shares * (shares <= shares[:, None])).sum(axis=1) <= MOST_OUTLIERS
+    candidates = np.where(minor, coded.values, np.nan)
+    ranges = Ranges(sorted_columns(blanked(record.sample.rows, candidates)))
     absurd = np.abs(coded.values - ranges.centre) > ABSURD * ranges.reach
-    rare = coded.weights <= np.where(ranges.varied | absurd, MOST_OUTLIERS, budget) * ledger.weight
+    rare = minor & (ranges.varied | absurd | (shares <= budget))
     plain = rare & ranges.beyond(coded.values)
     rows = blanked(record.sample.rows, np.where(plain, coded.values, np.nan))
     sample = replace(record.sample, rows=rows)
@@ -59,7 +70,7 @@ def after_judging(
         codes = plain | (rare & Ranges(others).beyond(coded.values))
     for layer, values in enumerate(coded.values):
         holders = (held := rows == values).sum(axis=0)
-        counting[layer] = np.where(holders, held[inliers].sum(axis=0) / holders, 1)
+        np.divide(held[inliers].sum(axis=0), holders, out=counting[layer], where=holders > 0)
     weights = coded.weights * np.where(codes & ~plain, 1, counting)
     left_out = replace(coded, values=np.where(codes, coded.values, np.nan), weights=weights * codes)
     return left_out, replace(coded, weights=weights * ~codes).entries()

@@ -9,7 +9,14 @@ from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.filtering.scales import given_units
 from streaming_core.numerics.location import quantile, weighted_quantile
 from streaming_core.numerics.tail import MARGIN, MOST_OUTLIERS, budget_for
-from streaming_core.numerics.units import Units, enough_rows, learn_units, medians, sorted_columns
+from streaming_core.numerics.units import (
+    Units,
+    enough_rows,
+    farthest,
+    learn_units,
+    medians,
+    sorted_columns,
+)
 from streaming_core.record.ledger import Ledger
 from streaming_core.record.sample import Sample
 
@@ -57,7 +64,7 @@ class Evidence:
         """An entry's is the root mean square of its rows', so that garbage on all sides shows."""
         squares = np.vecdot(self.points, self.points).astype(np.float64)
         squares[len(self.sample) :] += self.widths
-        return np.sqrt(squares)
+        return np.asarray(np.sqrt(squares))
 
     def centred(self, which: Mask) -> "Evidence":
         """With the origin at the mean of some points."""
@@ -97,11 +104,10 @@ def measured_columns(sample: Sample) -> Floats:
 
 
 def _sane(ledger: Ledger, sample: Sample, shares: Floats, origin: Floats) -> Mask:
-    rows = np.where(np.isinf(sample.rows), np.nan, sample.rows)
-    cells = np.abs(rows - origin), np.abs(ledger.means - origin) + ledger.spreads
-    sizes = np.concatenate([np.fmax.reduce(part, axis=1, initial=0) for part in cells])
+    widest = farthest(ledger.means, origin) + ledger.spreads.max(axis=1)
+    sizes = np.append(farthest(sample.rows, origin), widest)
     spread = weighted_quantile(sizes, shares, 1 - MOST_OUTLIERS)
     # Values such as class probabilities span many powers of ten even among the nearest rows.
-    span = spread / (quantile(sizes[: len(rows)], 0.25) or spread) if spread else ABSURD**0.5
+    span = spread / (quantile(sizes[: len(sample)], 0.25) or spread) if spread else ABSURD**0.5
     sane: Mask = sizes <= (spread or 1.0) * max(ABSURD, span**4)
     return sane

@@ -1,20 +1,20 @@
 """Telling a flood of copies from the dense middle of an honest mode.
 
-A flood need not be far: it may be one honest row, repeated. But nothing surrounds it, and along
-the direction that suits it best, it lies beyond all other rows.
+A flood need not be far: it may be one honest row, repeated. But along the direction that suits it
+best it lies beyond all other rows, and none lead up to it.
 """
 
 import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
-from streaming_core.filtering.copies import BALL, find_copies, within_ball
+from streaming_core.filtering.copies import find_copies, within_ball
 from streaming_core.numerics.covariance import factors, unit_rows
 from streaming_core.numerics.location import TRIM, quantile
 from streaming_core.numerics.units import FLAG
 from streaming_core.selection.evidence import Evidence
 
-AROUND = 0.2  # rows in the shell about a flood, for each one in it
-LOOSENESS = 16.0  # deviations that a ball as wide as a row is long must lie out
+LEADING = (0.2, 0.7)  # the most other rows, for each of a flood's, past this much of the way to it
+LOOSENESS = 12.0  # deviations that a ball as wide as a row is long must lie out
 FACTORS = 64  # what sets one row apart lies in the narrower directions
 NEARLY = 0.95  # of the way to exact copies: where they are cut off
 
@@ -26,14 +26,17 @@ def floods(
     found, sampled = [], evidence.points[rows]
     for centre, radius in find_copies(sampled, 1.5 * evidence.budget):
         inside = within_ball(sampled, centre, radius)
-        if within_ball(sampled, centre, BALL * radius).sum() >= (1 + AROUND) * inside.sum():
-            continue
         others = sampled[~inside] - (middle := sampled[~inside].mean(axis=0))
         direction = unit_rows(factors(others, rng, FACTORS).power((centre - middle)[None], -1))[0]
         along, length = (evidence.points - middle) @ direction, quantile(np.vecdot(others, others))
-        theirs, deviation = along[rows[inside]], np.std(others @ direction)
-        least = max(LOOSENESS * radius / length**0.5, TRIM) * deviation
-        beyond = along > min(theirs.mean() - (TRIM + 1) * theirs.std(), NEARLY * theirs.mean())
-        if theirs.mean() > max(least, FLAG) and evidence.shares @ beyond <= evidence.budget:
-            found.append((direction, beyond))
+        theirs, rest = along[rows[inside]], along[rows[~inside]]
+        least = max(LOOSENESS * radius / length**0.5, TRIM) * rest.std()
+        edge = min(theirs.mean() - (TRIM + 1) * theirs.std(), NEARLY * theirs.mean())
+        alone = np.count_nonzero(rest > LEADING[1] * theirs.mean()) < LEADING[0] * len(theirs)
+        if (
+            alone
+            and edge > max(least, FLAG)
+            and evidence.shares @ (along > edge) <= evidence.budget
+        ):
+            found.append((direction, along > edge))
     return found

@@ -41,9 +41,9 @@ def under_given_scale(
 ) -> Fit | None:
     """None if the rows contradict the scale. `kept` and `innocent` are what the tail rule left."""
     weights, dim = evidence.ledger.weights, evidence.points.shape[1]
-    low, high = scales.gaussian_gate(chdtri(dim, 0.5), dim, np.inf)
+    low, high = scales.gaussian_gate(float(chdtri(dim, 0.5)), dim, np.inf)
     plausible = kept & (evidence.widths <= scales.TOLERANCE * high)
-    noise = chdtri(dim, DISAGREEMENT)
+    noise = float(chdtri(dim, DISAGREEMENT))
     loosely = _agreeing(evidence.entries, weights, plausible & _voting(evidence), noise, STEADY)
     agreed = _agreeing(evidence.entries, weights, loosely, noise, 0)
     # While filters improve, rounds differ by what each one left in. Stage 2 is for that.
@@ -67,13 +67,17 @@ def under_given_scale(
 def under_learned_scale(
     evidence: Evidence, kept: Mask, innocent: Mask, rng: np.random.Generator
 ) -> Fit | None:
-    """None unless the rows fit a Gaussian with a few factors, but for outliers within the budget."""
+    """None unless the rows fit a Gaussian with a few factors, but for a budget of outliers."""
     ledger, dim = evidence.ledger, evidence.points.shape[1]
     points, present = _residuals(evidence, innocent & (kept & ledger.bulk)[evidence.owners])
-    if not scales.bell_shaped(points) or not scales.few_factors(covariance := factors(points, rng)):
+    # With its tails cut off, nearly any column would pass.
+    whole = np.vstack([evidence.rows[innocent & (kept & ~ledger.bulk)[evidence.owners]], points])
+    if not len(points) or not scales.bell_shaped(whole):
+        return None
+    if not scales.few_factors(covariance := factors(points, rng)):
         return None
     white = covariance.power(evidence.entries, -0.5)
-    noise = scales.TOLERANCE * chdtri(dim, DISAGREEMENT)
+    noise = scales.TOLERANCE * float(chdtri(dim, DISAGREEMENT))
     agreed = _agreeing(white, ledger.weights, kept & _voting(evidence), noise, STEADY)
     apart, together = _apart(evidence, agreed, points, covariance, EXCESS[1])
     apart, shares = apart & kept, ledger.weights / ledger.weight

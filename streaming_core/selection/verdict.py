@@ -10,6 +10,7 @@ import numpy as np
 
 from streaming_core.arrays import Floats, Mask
 from streaming_core.filtering.filters import (
+    WAY,
     Clusters,
     Filters,
     busy,
@@ -18,7 +19,6 @@ from streaming_core.filtering.filters import (
     shared_out,
     weight_function,
 )
-from streaming_core.filtering.search import WAY
 from streaming_core.numerics.covariance import Covariance
 from streaming_core.numerics.tail import budget_for
 from streaming_core.record.coded import Coded
@@ -137,7 +137,7 @@ def _gaussian_filters(cuts: Cuts, fit: Fit, mean: Floats, codes: Floats, missed:
     shares = ledger.weights / cuts.evidence.ledger.weight
     clusters = Clusters(
         units.rows(offsets),
-        np.full(len(ledger), WAY[0]),
+        np.full(len(ledger), WAY),
         ledger.weights,
         shares,
         np.zeros(len(ledger), bool),

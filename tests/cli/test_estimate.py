@@ -19,8 +19,8 @@ def test_the_summary_names_what_was_not_used(run):
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
     assert lines[:5] == [
         "column mean spread count std error",
-        "a 2 1 2 0.71",
-        "b 200 100 2 71",
+        "a 2 1 2 1",
+        "b 200 100 2 100",
         "",
         "rows 2",
     ]

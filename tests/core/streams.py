@@ -58,10 +58,15 @@ def mean_of(rows, **settings):
 
 
 def fields(estimate):
-    """An estimate in a form that `==` compares to the last digit."""
+    """An estimate in a form that `==` compares to the last digit, NaN included."""
     return {
         name: [x if x == x else None for x in value.tolist()]
-        if np.ndim(value) == 1 and name not in ("columns", "dead_columns")
+        if hasattr(value, "ndim") and value.ndim
         else value
         for name, value in vars(estimate).items()
     }
+
+
+def widest(rows):
+    """The deviation along the widest direction: the unit of errors on rows of any shape."""
+    return np.sqrt(np.linalg.eigvalsh(np.atleast_2d(np.cov(rows.T)))[-1])

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.metrics import roc_auc_score
 
-from tests.core.streams import SCALES, attacked, fed, mean_of
+from tests.core.streams import SCALES, attacked, fed, mean_of, widest
 
 
 def topics(rng):
@@ -26,10 +26,6 @@ CLEAN = {
     "wine": lambda rng: load_wine().data,
     "breast cancer": lambda rng: load_breast_cancer().data,
 }
-
-
-def widest(rows):
-    return np.sqrt(np.linalg.eigvalsh(np.cov(rows.T))[-1])
 
 
 @pytest.mark.parametrize("kind", CLEAN)
@@ -59,16 +55,17 @@ def test_a_failing_thermometer_is_caught_beside_byte_counts(count):
     rows = np.column_stack([rng.normal(21, 2, count), rng.lognormal(20, 0.5, count)])
     failed = rng.random(count) < 0.05
     clean = rows[~failed]
-    rows[failed, 0] = -999
+    rows[failed, 0] = rng.normal(-999, 1, failed.sum())
     assert (np.abs(mean_of(rows) - clean.mean(axis=0)) < 0.03 * clean.std(axis=0)).all()
 
 
 @pytest.mark.parametrize("share", [0.0005, 0.01, 0.2])
-@pytest.mark.parametrize("size", [1, 1e6])
-def test_a_rare_flag_or_count_is_data(share, size):
+@pytest.mark.parametrize("most", [1, 9])
+@pytest.mark.parametrize("others", [1, 1e-3])
+def test_a_rare_flag_or_small_count_is_data(share, most, others):
     rng = np.random.default_rng(0)
-    rare = size * (rng.random(30_000) < share) * rng.integers(1, 50, 30_000)
-    rows = np.column_stack([rng.normal(size=(30_000, 5)), rare])
+    rare = (rng.random(30_000) < share) * rng.integers(1, most + 1, 30_000)
+    rows = np.column_stack([rng.normal(0, others, (30_000, 5)), rare])
     stream = fed(rows)
     assert stream.estimate().mean[-1] == pytest.approx(rare.mean(), rel=0.01)
     assert stream.weights(rows[rare > 0]).mean() > 0.99

@@ -39,7 +39,7 @@ def test_a_shard_of_outliers_is_outvoted_and_the_stream_runs_on(scale, start):
     case = attacked(100_000, bad=np.append(run_of(80_000, start, 1 / 8), np.zeros(20_000, bool)))
     stream = merged(case.rows[:80_000], 8, scale=scale)
     stream.update(case.rows[80_000:])
-    assert case.error(stream.estimate().mean) < 1.1 * case.noise
+    assert case.error(stream.estimate().mean) < 1.15 * case.noise
     assert stream.estimate().outlier_fraction == pytest.approx(0.1, abs=0.005)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from streaming_core import robust_mean
 from streaming_core.numerics.location import minimax_bias
-from tests.core.streams import SCALES, attacked, mean_of, run_of
+from tests.core.streams import SCALES, attacked, fed, mean_of, run_of
 
 
 @pytest.mark.parametrize("scale", SCALES)
@@ -30,7 +30,22 @@ def test_it_beats_the_stream_on_short_wide_data():
 
 
 def test_frames_and_missing_values():
-    estimate = robust_mean(pd.DataFrame({"a": [1, 2, None, 3], "b": [4, 5, 6, 6]}))
+    estimate = robust_mean(pd.DataFrame({"a": [1, 2, None, 3], "b": [4, 5, None, 6]}))
     assert (estimate.columns, estimate.count, estimate.skipped) == (("a", "b"), 3, 1)
     assert estimate.mean == pytest.approx([2, 5])
     assert robust_mean(np.empty((0, 3))).status == "empty"
+
+
+def test_one_round_of_wide_rows_does_not_depend_on_their_order():
+    case = attacked(40, 5000, distance=200, bad=np.arange(40) < 4)
+    order = np.random.default_rng(0).permutation(40)
+    straight, shuffled = robust_mean(case.rows), robust_mean(case.rows[order], seed=9)
+    assert (straight.weights == ~case.bad).all()
+    assert (shuffled.weights == straight.weights[order]).all()
+    assert shuffled.mean == pytest.approx(straight.mean, abs=1e-12)
+    assert straight.status == "ok"
+    stream = fed(case.rows, batch=7)
+    assert stream.estimate().mean == pytest.approx(straight.mean, abs=1e-12)
+    assert (stream.weights(case.rows) == straight.weights).all()
+    assert stream.findings()[0].share == pytest.approx(0.1)
+    assert robust_mean(attacked(40, 5000, 2000, bad=np.arange(40) < 16).rows).status == "overrun"

@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from streaming_core import StreamingMean, robust_mean
+from streaming_core import StreamingMean, compare, robust_mean
 from tests.core.streams import SCALES, attacked, fed, fields
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+seeded = settings(
+    derandomize=True, deadline=None, database=None, max_examples=60, phases=[Phase.generate]
+)
 estimator_settings = st.fixed_dictionaries(
     {
         "scale": st.sampled_from([None, 1.0, 1e-200]),
@@ -33,23 +35,30 @@ def wild_streams(draw):
 
 
 def check_sound(estimate, rows):
-    finite = rows[np.isfinite(rows).all(axis=1)]
-    assert (estimate.count, estimate.skipped) == (len(finite), len(rows) - len(finite))
-    if len(finite):
-        low, high, rounding = finite.min(axis=0), finite.max(axis=0), np.abs(finite).max() * 1e-6
+    read = np.isfinite(rows)
+    count = read.any(axis=1).sum()
+    assert (estimate.count, estimate.skipped) == (count, len(rows) - count)
+    if count:
+        values, known = np.where(read, rows, np.nan), ~np.isnan(estimate.mean)
+        low, high = np.fmin.reduce(values)[known], np.fmax.reduce(values)[known]
+        rounding, mean = np.abs(rows[read]).max() * 1e-6, estimate.mean[known]
         with np.errstate(over="ignore"):
-            assert ((low - rounding <= estimate.mean) & (estimate.mean <= high + rounding)).all()
-        assert 0 <= estimate.outlier_fraction < 1
+            assert ((low - rounding <= mean) & (mean <= high + rounding)).all()
+        assert known.any()
+        assert (estimate.counts <= read.sum(axis=0)).all()
+        assert np.isfinite(estimate.spread[known]).all()
+        assert 0 <= estimate.outlier_fraction <= 1
         assert 0 <= (estimate.error_bound or 0) < np.inf
 
 
 def check_readable(stream, rows):
     check_sound(stream.estimate(), rows)
     if stream.count:
-        missing = ~np.isfinite(rows).all(axis=1)
         assert set(stream.weights(rows)) <= {0, 1}
-        assert (np.isfinite(stream.scores(rows)) != missing).all()
-        assert all(np.isfinite(part).all() for part in vars(stream.insight()).values())
+        assert (np.isfinite(stream.scores(rows)) == np.isfinite(rows).any(axis=1)).all()
+        assert np.isfinite(stream.insight().points).all()
+        assert all(0 <= found.shift < np.inf for found in stream.findings())
+        assert 0 <= compare(stream, stream).p_value <= 1
 
 
 @seeded

@@ -23,12 +23,14 @@ def test_skipping_lasts_while_most_recent_rows_are_skipped():
     assert stream.estimate().status == "ok"
 
 
-@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize(("scale", "distance"), [(1, 50), (None, 1e14)])
 @pytest.mark.parametrize("share", [0.2, 0.38])
 @pytest.mark.parametrize("count", [500, 30_000])
 @pytest.mark.parametrize("first", [False, True])
-def test_overrun_by_far_outliers_is_still_right(scale, share, count, first):
-    case = attacked(count, distance=50, bad=run_of(count, 0, share) if first else share)
+def test_overrun_is_still_right_with_a_scale_or_at_an_absurd_distance(
+    scale, distance, share, count, first
+):
+    case = attacked(count, distance=distance, bad=run_of(count, 0, share) if first else share)
     estimate = fed(case.rows, scale=scale).estimate()
     assert case.error(estimate.mean) < 1.1 * case.noise
     assert estimate.status == "overrun"
@@ -91,8 +93,34 @@ def test_half_life_follows_a_slow_drift(scale):
 
 @pytest.mark.parametrize(("dim", "distance"), [(32, 20), (256, 50)])
 @pytest.mark.parametrize("share", [0.2, 0.35])
-def test_a_large_far_group_does_not_hide_in_the_units_that_it_widens(dim, distance, share):
+def test_a_far_group_past_epsilon_is_counted_in_and_reported(dim, distance, share):
     case = attacked(10_000, dim, distance, bad=share)
-    estimate = fed(case.rows).estimate()
-    assert case.error(estimate.mean) < 1.1 * case.noise
-    assert estimate.status == "overrun"
+    stream = fed(case.rows)
+    assert stream.estimate().mean == pytest.approx(case.rows.mean(axis=0, dtype=float), abs=1e-9)
+    assert (stream.estimate().status, stream.estimate().outlier_fraction) == ("overrun", 0)
+    (found,) = stream.findings()
+    assert (found.kind, found.share) == ("mode", pytest.approx(share, abs=0.03))
+    assert case.error(fed(case.rows, epsilon=share).estimate().mean) < 1.1 * case.noise
+
+
+def test_a_recent_fault_shows_after_many_sound_rows():
+    rng = np.random.default_rng(0)
+    stream, faulty = fed(rng.normal(20, 1, (500_000, 4)), 50_000), rng.normal(20, 1, (10_000, 4))
+    faulty[::3, 1] = -999
+    stream.update(faulty)
+    estimate = stream.estimate()
+    assert (estimate.status, estimate.outlier_fraction) == (
+        "overrun",
+        pytest.approx(0.0065, abs=1e-3),
+    )
+    assert estimate.recent_outlier_fraction == pytest.approx(1 / 3, abs=0.02)
+
+
+def test_a_daily_cycle_is_usual():
+    rng, day = np.random.default_rng(0), np.sin(np.arange(14_400) * 2 * np.pi / 1440)
+    rows = rng.normal(day[:, None] * [5, 3, 2, 0], 1)
+    stream, statuses = fed(rows[:7200]), []
+    for batch in np.split(rows[7200:], 30):
+        stream.update(batch)
+        statuses.append(stream.estimate().status)
+    assert set(statuses) == {"ok"}

@@ -101,7 +101,7 @@ def tracing():
 def traced(make, attack, reads=1):
     """The trace of `make()` over an attack, and the estimator at its end."""
     warm = make()  # the first estimate in a process imports modules and fills caches
-    warm.update(Attack(100, 2).batch(0))
+    warm.update(Attack(100, 2, attack.dtype).batch(0))
     warm.estimate()
     with tracing():
         stream, trace = make(), Trace(attack.dim)
