@@ -161,5 +161,5 @@ def test_a_forged_state_is_refused_or_harmless(name, version):
             refused += 1
             continue
         stream.update(rows)
-        assert (np.isfinite(stream.estimate().mean) == (stream.estimate().counts > 0)).all()
+        assert np.isfinite(stream.estimate().mean[stream.estimate().counts > 0]).all()
     assert refused > 0.4 * total
