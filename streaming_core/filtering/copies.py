@@ -8,7 +8,7 @@ from streaming_core.numerics.location import quantile
 COPY_SEEDS = 128  # rows tried: enough to hit a crowd
 FEWEST_COPIES = 5
 CROWDS = np.array([0.01, 0.025])  # shares of the rows that make a crowd, if they lie within...
-CROWDED = np.array([0.25, 0.56])  # ...this much of the usual radius of the larger share
+CROWDED = np.array([0.25, 0.64])  # ...this much of the usual radius of the larger share
 LONELY = 0.2  # the least usual radius, over the usual length
 BALL = 1.4  # times the copies' median distance from their centre
 

@@ -10,6 +10,7 @@ from streaming_core.filtering.filters import WAY, Clusters, consolidate, no_clus
 from streaming_core.filtering.model import Model
 from streaming_core.filtering.probe import Probe
 from streaming_core.filtering.scales import (
+    TOLERANCE,
     Gate,
     bell_shaped,
     contradicted,
@@ -41,7 +42,7 @@ PROBE_WIDTH = 8
 PROBE_STEPS = 8  # of power iteration from a random start
 SEEDS = 32  # rows that a search starts from, until it has found something
 MOST_SEEDS, MOST_SEARCHES = 512, 8
-FEW_CLUSTERS = 8  # real rows have tails everywhere, and each cluster slows the scan
+FEW_CLUSTERS = 4  # real rows have tails everywhere, and each cluster slows the scan
 LOOSE_GATE = 2.0  # times the length at which the core ends
 PROJECTIONS = 2**13  # that a search looks at
 ASTRAY = 0.25  # of the way to a cut: outliers cannot draw the median so far
@@ -234,21 +235,31 @@ def _under_given_scale(stretch: _Stretch, codes: Floats, probe: Probe | None) ->
 def _under_learned_scale(stretch: _Stretch, codes: Floats, budget: float) -> Model:
     rng, known = stretch.rng, len(stretch.clusters)
     enough = enough_rows(stretch.rows.shape[1])
-    gate = float(LOOSE_GATE**2 * max(float(quantile(stretch.squares, 1 - budget)), 1))
-    points, reach = stretch.points[stretch.within(gate)], gate * 4 ** (BANDS - 1)
-    covariance = factors(some := thinned(points, enough, rng), rng)
-    if gaussian := few_factors(covariance) and bell_shaped(some):
-        covariance = factors(points, rng, steps=PROBE_STEPS)
-    else:
+    edge = max(float(quantile(stretch.squares, 1 - budget)), 1)
+    gate = LOOSE_GATE**2 * edge
+    reach = gate * 4 ** (BANDS - 1)
+    # Long outliers can hide a bell, and so can the want of its own tails.
+    for usual in (gate, TOLERANCE * edge):
+        some = stretch.points[thinned(np.flatnonzero(stretch.within(usual)), enough, rng)]
+        if gaussian := bell_shaped(some) and few_factors(factors(some, rng)):
+            break
+
+    def fitted(square: float) -> Covariance:
+        which = np.flatnonzero(stretch.within(square))
+        if gaussian:
+            return factors(stretch.points[which], rng, steps=PROBE_STEPS)
+        return factors(stretch.points[thinned(which, enough, rng)], rng)
+
+    del some
+    covariance = fitted(usual := usual if gaussian else gate)
+    if not gaussian:
         stretch.take_copies(reach, min(enough, COPY_ROWS), 2 * budget)
-    del points, some
-    stretch.search(gate, reach, covariance, covariance.basis, MOST_SEARCHES if gaussian else 1)
-    points = stretch.points[stretch.within(gate)]
-    points -= (centre := points.mean(axis=0))
+    stretch.search(usual, reach, covariance, covariance.basis, MOST_SEARCHES if gaussian else 1)
     if len(stretch.clusters) > known:  # whitening by rows that hold a cluster would hide it
-        covariance = factors(points if gaussian else thinned(points, enough, rng), rng)
+        covariance = fitted(usual)
+    points = stretch.points[stretch.within(gate)]
     most = stretch.plan.clusters if gaussian else FEW_CLUSTERS
-    units, clusters = stretch.settled(centre, covariance, most)
+    units, clusters = stretch.settled(points.mean(axis=0), covariance, most)
     return Model(
         units, float(len(points)), codes, Gate(0.0, gate), covariance, clusters, None, gaussian
     )

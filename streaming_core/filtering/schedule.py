@@ -16,7 +16,7 @@ GROWTH = 1 / 2  # a round's length over the weight before it; half of that while
 # Of the stream between reviews: if the probe shows excess variance; while a probe would be busy,
 # were the scale given; and otherwise.
 REVIEW_GROWTH = (1.5, 3, 16)
-REVIEW_PRICE, JUMP_PRICE = 96, 12  # in stretches of the length that a review searches
+REVIEW_PRICE, JUMP_PRICE = 192, 12  # in stretches of the length that a review searches
 FULL_CREDIT = Credit(reviews=2, jumps=8, due=0, last=0)
 NEVER = 2**53  # rows: with the scale given, the probe says when to look again
 FAINT = 16  # rows of a cluster

@@ -25,6 +25,7 @@ GAUSSIAN_TAIL = 0.0025  # E[z^2 - TRIM^2; z > TRIM]
 CHANCE = 30.0  # the most by which that sum overshoots by luck, over all directions tried
 CAUTION = 1.5  # about one standard error of that deviation
 SKEWED, NEAR = 4.0, 2.0  # standard errors that show a group, and deviations at which it starts
+CUT_SKEW = 0.28  # a little more than such a cut leaves behind, or each would call for another
 
 
 class _View(NamedTuple):
@@ -131,7 +132,8 @@ def _tails(view: _View, white: bool) -> Iterator[tuple[float, Mask]]:
     scores = (along[which] - centre[:, None]) / deviation[:, None]
     starts = np.where(_excess(scores[:, fair]) > 0, TRIM, np.inf)
     if not white:  # stage 2 needs a given scale, so a group too near for a tail needs a cut too
-        starts[np.isinf(starts) & (_skews(along[which, fair]) > SKEWED)] = NEAR
+        least = max(SKEWED, CUT_SKEW * math.sqrt(scores[:, fair].shape[1] / 6))
+        starts[np.isinf(starts) & (_skews(along[which, fair]) > least)] = NEAR
     for index in np.flatnonzero(starts <= scores[:, fair].max(axis=1)):
         tail = np.sort(scores[index, fair][scores[index, fair] >= starts[index]])
         # The tail's median, each row counted by its distance, is where its main group lies.

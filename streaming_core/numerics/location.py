@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from streaming_core.arrays import Floats, Integers
+from streaming_core.arrays import Floats
 
 MAD_TO_DEVIATION = float(1 / ndtri(0.75))
 TRIM = 3.0  # deviations: past this a value takes no part in a refined location or spread
-VALLEY = 0.55  # of the way to a group: where the gap before it is looked for
-WIDTH = 0.15  # of that way: how far to each side the gap and the group are counted
 
 BIN = 0.25  # deviations
 REACH = 10  # bins each side of the median; filters cut no nearer, so they leave these whole
@@ -75,19 +73,6 @@ def core(values: Floats) -> Core:
 
     centre = median_of_near(values)
     return Core(centre, MAD_TO_DEVIATION * median_of_near(np.abs(values - centre[..., None])))
-
-
-def gap(values: Floats, reach: Floats, way: Floats | float = VALLEY) -> tuple[Integers, Integers]:
-    """For each row of centred `values`: how many lie part of the `way` to `reach`, and at it.
-
-    A separate group has fewer on the way. A long tail has more.
-    """
-    relative = values / reach[:, None]
-    valley, peak = (
-        np.count_nonzero(np.abs(relative - at) < WIDTH, axis=1)
-        for at in (np.reshape(way, (-1, 1)), 1)
-    )
-    return valley, peak
 
 
 def fit_gaussian(values: Floats, epsilon: float) -> GaussianFit:

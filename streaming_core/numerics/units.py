@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from streaming_core.arrays import Floats
+from streaming_core.arrays import Floats, Integers
 from streaming_core.numerics.compiling import compiled, frozen
 from streaming_core.numerics.tail import budget_for
 
@@ -18,6 +19,7 @@ PEAK = 4.0  # units: the most that an ordinary row has in one cell alone
 PEAK_ROWS = (32, 128)  # the least and the most that are measured for that
 MEASURED = (192, 2**17)  # rows, or cells if that is more: enough to measure a unit to 5%
 FLOAT64 = np.finfo(np.float64)
+Rows = TypeVar("Rows", Floats, Integers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +83,12 @@ def farthest(rows: Floats, origin: Floats) -> Floats:
     return _farthest(frozen(rows), origin)
 
 
-def thinned(rows: Floats, most: int, rng: np.random.Generator) -> Floats:
+def thinned(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     """At most `most` rows, in their order: one at random from each of that many stretches."""
     if len(rows) <= most:
         return rows
     edges = np.arange(most + 1) * len(rows) // most
-    some: Floats = rows[rng.integers(edges[:-1], edges[1:])]
-    return some
+    return rows[rng.integers(edges[:-1], edges[1:])]
 
 
 def enough_rows(dim: int) -> int:

@@ -38,20 +38,18 @@ def joined(samples: Sequence[Sample], size: int) -> Sample:
 def _lucky(secret: Integers, start: int, count: int, chance: float) -> tuple[Integers, Floats]:
     """The rows, from number `start` on, whose uniform number is under `chance`; and those numbers.
 
-    Each comes from the row's number and the secret, by two rounds of SplitMix64's mixing.
+    Each comes from the row's number and the secret, by SplitMix64's mixing.
     """
     which, draws, found = np.empty(count, np.intp), np.empty(count), 0
+    limit = np.int64(chance * 2.0**53)
     for i in range(count):
-        bits = np.uint64(start + i) * np.uint64(0x9E3779B97F4A7C15)
-        for word in range(2):
-            bits += secret[word]
-            bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-            bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-            bits ^= bits >> np.uint64(31)
-        draws[i] = (np.int64(bits >> np.uint64(11)) + 0.5) / 2.0**53
-    for i in range(count):
-        if draws[i] < chance:
-            which[found], draws[found], found = i, draws[i], found + 1
+        bits = np.uint64(start + i) * np.uint64(0x9E3779B97F4A7C15) + secret[0]
+        bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9) + secret[1]
+        bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        draw = np.int64(bits >> np.uint64(11))
+        if draw < limit:
+            which[found], draws[found] = i, (draw + 0.5) / 2.0**53
+            found += 1
     return which[:found], draws[:found]
 
 

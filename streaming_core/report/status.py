@@ -16,7 +16,8 @@ from streaming_core.selection.verdict import Outcome, Verdict
 
 WARM = (100, 2)  # rows, and rows for each dimension, before subtle outliers can show
 SHIFT_ROWS = (8, 100)  # the fewest and the most of the newest rows that can show a shift
-USUAL = 0.955  # share of the stream's rows that most recent ones must lie beyond
+MOST = 0.65  # share of the recent rows that must lie beyond...
+USUAL = 0.955  # ...this share of the stream's
 AIMED = 1.5  # times that distance, along a direction that the recent rows chose
 SILENCE = 100  # readings that a column must have missed, at its own rate, to be dead
 MODE_GAP = 2.5  # ratio of distances across the empty stretch before a mode
@@ -56,17 +57,16 @@ def has_shifted(verdict: Verdict, recent: Floats) -> bool:
     evidence, recent = verdict.evidence, recent[-SHIFT_ROWS[1] :]
     if len(recent) < SHIFT_ROWS[0]:
         return False
-    points, usual = evidence.units.points(recent), evidence.rows[verdict.inliers]
+    centre = evidence.units.points(verdict.outcome.mean[None])
+    points, usual = evidence.units.points(recent) - centre, evidence.rows[verdict.inliers] - centre
     lengths = np.vecdot(usual, usual)
-    if quantile(np.vecdot(points, points)) > max(
-        float(quantile(lengths, USUAL)) * (1 + 10 / len(usual)), 1
-    ):
+    longest = max(float(quantile(lengths, USUAL)) * (1 + 10 / len(usual)), 1)
+    if quantile(np.vecdot(points, points), 1 - MOST) > longest:
         return True
     # In many dimensions a shift hardly shows in a length. Half of the rows aim, and half test.
     toward = unit_rows(quantile(points[::2].T.copy())[None])[0]
-    return bool(
-        quantile(points[1::2] @ toward) > max(AIMED * float(quantile(usual @ toward, USUAL)), 1)
-    )
+    furthest = max(AIMED * float(quantile(usual @ toward, USUAL)), 1)
+    return bool(quantile(points[1::2] @ toward, 1 - MOST) > furthest)
 
 
 def far_mode(verdict: Verdict, rng: np.random.Generator) -> Mask | None:

@@ -38,6 +38,7 @@ def correction(cuts: Cuts, kept: Mask, wanted: Mask) -> Correction:
     target = (shares * wanted) @ evidence.rows / (shares @ wanted) - mean
     total = float(np.maximum(weights @ kept - signs.sum(), shares @ wanted))
     odd = (evidence.rows[signs != 0] - mean) * (signs[signs != 0] / total)[:, None]
+    both = np.array([target, -odd.sum(axis=0), np.zeros(dim)])
     odd, target = (cuts.covariance.power(part, -0.5) for part in (odd, target[None]))
     _, sizes, axes = np.linalg.svd(odd, full_matrices=False)
     along = cuts.covariance.power(axes, -0.5).astype(np.float32) @ evidence.rows[wanted].T
@@ -49,4 +50,6 @@ def correction(cuts: Cuts, kept: Mask, wanted: Mask) -> Correction:
         return Correction(np.zeros(dim), np.zeros((0, dim)), 0.0)
     move, noise = move[real] @ axes[real], np.sqrt(trust * sampling)[real, None] * axes[real]
     move, noise = (cuts.covariance.power(x, 0.5) for x in (move[None], noise))
-    return Correction(move[0], noise, float(signs.sum()))
+    # Blending mixes the columns, and one may be far narrower than the unit that it was lent.
+    move = np.clip(move[0], both.min(axis=0), both.max(axis=0))
+    return Correction(move, noise, float(signs.sum()))

@@ -19,6 +19,7 @@ from streaming_core.numerics.covariance import (
     unit_rows,
     widest,
 )
+from streaming_core.record.ledger import LEAST_WEIGHT
 from streaming_core.selection.evidence import Evidence
 
 DISAGREEMENT = 1e-5  # chance that a sound round is outvoted
@@ -45,7 +46,7 @@ def under_given_scale(
     plausible = kept & (evidence.widths <= scales.TOLERANCE * high)
     noise = float(chdtri(dim, DISAGREEMENT))
     loosely = _agreeing(evidence.entries, weights, plausible & _voting(evidence), noise, STEADY)
-    agreed = _agreeing(evidence.entries, weights, loosely, noise, 0)
+    agreed = _agreeing(_filled(evidence, loosely), weights, loosely, noise, 0)
     # While filters improve, rounds differ by what each one left in. Stage 2 is for that.
     agreed = agreed if weights @ agreed > AGREED * weights @ loosely else loosely
     points, present = _residuals(evidence, innocent & agreed[evidence.owners])
@@ -70,21 +71,25 @@ def under_learned_scale(
     """None unless the rows fit a Gaussian with a few factors, but for a budget of outliers."""
     ledger, dim = evidence.ledger, evidence.points.shape[1]
     points, present = _residuals(evidence, innocent & (kept & ledger.bulk)[evidence.owners])
-    # With its tails cut off, nearly any column would pass.
-    whole = np.vstack([evidence.rows[innocent & (kept & ~ledger.bulk)[evidence.owners]], points])
-    if not len(points) or not scales.bell_shaped(whole):
-        return None
-    if not scales.few_factors(covariance := factors(points, rng)):
+    if not scales.bell_shaped(points) or not scales.few_factors(covariance := factors(points, rng)):
         return None
     white = covariance.power(evidence.entries, -0.5)
+    # With its tails cut off, nearly any column would pass. A tail starts near the bulk.
+    far = np.vecdot(white, white) - dim / ledger.weights > FAR**2
+    rows = evidence.rows[innocent & (kept & ~ledger.bulk & ~far)[evidence.owners]]
+    lengths = np.vecdot(covariance.power(rows, -1), rows)
+    if not scales.bell_shaped(np.vstack([rows[lengths < dim + 2 * FAR**2], points])):
+        return None
     noise = scales.TOLERANCE * float(chdtri(dim, DISAGREEMENT))
     agreed = _agreeing(white, ledger.weights, kept & _voting(evidence), noise, STEADY)
     apart, together = _apart(evidence, agreed, points, covariance, EXCESS[1])
     apart, shares = apart & kept, ledger.weights / ledger.weight
     # Drift and a large mode are the data's own. A round that holds part of a burst counts half.
     drifting = shares @ (kept & ledger.bulk & ~agreed & ~apart)
-    spent = shares @ (apart * np.where(ledger.bulk, 0.5, 1))
-    if max(drifting, spent, together[apart & kept].max(initial=0)) > evidence.budget:
+    costs = shares * np.where(ledger.bulk, 0.5, 1)
+    # Near cuts that take too much went through inliers, which is no reason to spare far groups.
+    apart &= far | (costs @ apart <= evidence.budget or not (apart & far).any())
+    if max(drifting, costs @ apart, together[apart].max(initial=0)) > evidence.budget:
         return None
     return Fit(kept & ~apart, apart | ~kept, covariance, _gate(points, present))
 
@@ -93,6 +98,15 @@ def _voting(evidence: Evidence) -> Mask:
     """Bulk entries, and others too large to agree whatever they held."""
     ledger, dim = evidence.ledger, evidence.points.shape[1]
     return ledger.bulk | (ledger.weights >= min(max(FEWEST_TO_CLEAR, dim / 2), ledger.weight / 20))
+
+
+def _filled(evidence: Evidence, which: Mask) -> Floats:
+    """The entries, with missing cells at the exact mean of some of them and not at the origin."""
+    ledger, weights = evidence.ledger, evidence.ledger.weights * which
+    present = ledger.present / ledger.weights[:, None]
+    centre = weights @ evidence.entries / np.maximum(weights @ present, LEAST_WEIGHT)
+    filled: Floats = evidence.entries + (1 - present) * centre
+    return filled
 
 
 def _residuals(evidence: Evidence, which: Mask) -> tuple[Floats, Floats]:

@@ -138,3 +138,10 @@ def test_a_burst_does_not_make_a_drift_along_it_pass_for_outliers(swing):
     bad = 4 * place % 1 > 0.92
     mean = mean_of(rows + 30 / 8 * bad[:, None])
     assert np.linalg.norm(mean - rows[~bad].mean(axis=0)) < 0.1
+
+
+@pytest.mark.parametrize(("dim", "clusters", "distance"), [(32, 32, 12), (384, 16, 30)])
+@pytest.mark.parametrize("seed", range(2))
+def test_many_small_clusters_do_not_pass_for_the_shape_of_the_data(dim, clusters, distance, seed):
+    case = attacked(20_000, dim, distance, clusters, seed=seed)
+    assert case.error(fed(case.rows).estimate().mean) < 1.4 * case.noise

@@ -69,9 +69,11 @@ def test_the_backstop_answers_for_a_group_that_the_scan_missed(monkeypatch):
     monkeypatch.setattr(schedule, "FULL_CREDIT", Credit(-99, -999, 0, 0))
     rng, step = np.random.default_rng(0), np.arange(40_000)
     rows, bad = rng.uniform(-1, 1, (len(step), 100)), (step > 8000) & (step % 9 == 0)
+    rows[:, 0] = 1e-12 * (step % 100 == 0)
     clean = rows[~bad].mean(axis=0)
-    rows[bad] += 0.6
+    rows[bad, 1:] += 0.6
     stream = fed(rows)
+    assert stream.estimate().mean[0] == pytest.approx(clean[0], rel=0.5, abs=0)
     assert np.linalg.norm(stream.estimate().mean - clean) < 0.15 * np.linalg.norm(
         rows.mean(axis=0) - clean
     )

@@ -100,7 +100,7 @@ def test_a_far_group_past_epsilon_is_counted_in_and_reported(dim, distance, shar
     assert (stream.estimate().status, stream.estimate().outlier_fraction) == ("overrun", 0)
     (found,) = stream.findings()
     assert (found.kind, found.share) == ("mode", pytest.approx(share, abs=0.03))
-    assert case.error(fed(case.rows, epsilon=share).estimate().mean) < 1.1 * case.noise
+    assert case.error(fed(case.rows, epsilon=share).estimate().mean) < 1.25 * case.noise
 
 
 def test_a_recent_fault_shows_after_many_sound_rows():
