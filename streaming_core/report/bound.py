@@ -11,7 +11,7 @@ from streaming_core.selection.verdict import Outcome, Verdict
 FEWEST_ROWS = 20
 CONFIDENCE = float(np.sqrt(2 * np.log(20)))  # deviations that a Gaussian's length passes 1 in 20
 GAUSSIAN_BIAS = (1.5, 2.2)  # times the limit for any estimator: with the scale given, and learned
-HONEST = 0.25  # of the dropped rows, which may have been the inliers' own furthest
+HONEST = 0.5  # of the dropped rows, which may have been the inliers' own furthest
 LEFT = 1 / 3  # of epsilon: the least that is taken to be unseen, since some dropped rows are honest
 
 
@@ -60,7 +60,7 @@ def bound_of(verdict: Verdict, epsilon: float, rng: np.random.Generator) -> floa
         top = max(found.variance[0] ** 0.5, outcome.counted.spreads[0].max() / units.unit.max())
         left = max(epsilon - outcome.discounted, LEFT * epsilon)
         along = np.sort(found.basis @ (rows - rows.mean(axis=0)).T)
-        ends = int(left * len(rows)) + 1
+        ends = int(left * len(rows) + CONFIDENCE * (left * len(rows)) ** 0.5) + 1
         pull = max(along[:, -ends:].sum(axis=1).max(), -along[:, :ends].sum(axis=1).min())
         pull += HONEST * outcome.discounted * len(rows) * np.abs(along).max()
         sampled = found.variance[0] ** 0.5
