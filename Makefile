@@ -7,6 +7,8 @@ RESOLVE := $(BIN)/uv pip compile pyproject.toml --quiet --no-header --no-annotat
 
 export FLWR_TELEMETRY_ENABLED := 0
 export FLWR_DISABLE_UPDATE_CHECK := 1
+# Nothing is compiled as it is installed, so without a cache every process would start slowly.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve demo test test-memory test-versions test-oldest test-newest bench pins
 
