@@ -27,6 +27,7 @@ FEWEST_TO_CLEAR = 32  # rows, or d / 2: a smaller side group could agree whateve
 STEADY = 0.5  # deviations: how far rounds may stray and still pass for one learned Gaussian
 AGREED = 0.7  # of the weight within that: it takes this much to outvote the rest
 EXCESS = (0.02, 0.3)  # variance that a near group must add: with the scale given, and learned
+TAIL = 3.8  # deviations within which lies the mean of a tail that was cut off
 FAR = 5.5  # deviations past which any group is outliers
 
 
@@ -75,8 +76,8 @@ def under_learned_scale(
         return None
     white = covariance.power(evidence.entries, -0.5)
     # With its tails cut off, nearly any column would pass. A tail starts near the bulk.
-    far = np.vecdot(white, white) - dim / ledger.weights > FAR**2
-    rows = evidence.rows[innocent & (kept & ~ledger.bulk & ~far)[evidence.owners]]
+    squares = np.vecdot(white, white) - dim / ledger.weights
+    rows = evidence.rows[innocent & (kept & ~ledger.bulk & (squares < TAIL**2))[evidence.owners]]
     lengths = np.vecdot(covariance.power(rows, -1), rows)
     if not scales.bell_shaped(np.vstack([rows[lengths < dim + 2 * FAR**2], points])):
         return None
@@ -88,6 +89,7 @@ def under_learned_scale(
     drifting = shares @ (kept & ledger.bulk & ~agreed & ~apart)
     costs = shares * np.where(ledger.bulk, 0.5, 1)
     # Near cuts that take too much went through inliers, which is no reason to spare far groups.
+    far = squares > FAR**2
     apart &= far | (costs @ apart <= evidence.budget or not (apart & far).any())
     if max(drifting, costs @ apart, together[apart].max(initial=0)) > evidence.budget:
         return None
