@@ -48,6 +48,17 @@ def find_copies(points: Floats, most: float) -> list[tuple[Floats, float]]:
     ]
 
 
+def repeats(squares: Floats) -> Mask:
+    """The later copies of rows that come just a few times, told by their squared lengths.
+
+    In high dimension a row that was sent twice would else look like a far cluster.
+    """
+    _, first, kinds, counts = np.unique_all(squares)
+    later: Mask = counts[kinds] < FEWEST_COPIES
+    later[first] = False
+    return later
+
+
 def within_ball(points: Floats, centre: Floats, radius: float) -> Mask:
     inside: Mask = np.vecdot(points, points) - 2 * points @ centre + centre @ centre <= radius**2
     return inside

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
-from streaming_core.filtering.copies import find_copies, within_ball
+from streaming_core.filtering.copies import find_copies, repeats, within_ball
 from streaming_core.filtering.filters import WAY, Clusters, consolidate, no_clusters
 from streaming_core.filtering.model import Model
 from streaming_core.filtering.probe import Probe
@@ -181,10 +181,10 @@ class _Stretch:
         self, gate: float, reach: float, covariance: Covariance, axes: Floats, times: int
     ) -> None:
         """Search up to the squared length `reach`, about the mean of the points within `gate`."""
-        seeds = SEEDS + 16 * len(self.clusters) * (times > 1)
+        seeds, distinct = SEEDS + 16 * len(self.clusters) * (times > 1), ~repeats(self.squares)
         for _ in range(times):
-            which = np.flatnonzero(self.within(reach))
-            room = int(len(which) - (1 - MOST_OUTLIERS) * len(self.rows))
+            which = np.flatnonzero(self.within(reach) & distinct)
+            room = int(len(which) - (1 - MOST_OUTLIERS) * distinct.sum())
             if room < 2 or len(self.clusters) > 2 * self.plan.clusters:
                 break
             usual, white = self.within(gate).astype(np.float32), self.points[which]

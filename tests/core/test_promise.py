@@ -6,7 +6,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from streaming_core import StreamingMean, robust_mean
-from streaming_core.filtering import schedule
+from streaming_core.filtering import rounds, schedule
 from streaming_core.record.history import Credit
 from tests.core.shapes import SHAPES, with_attack
 from tests.core.streams import attacked, fed, mean_of, widest
@@ -151,11 +151,19 @@ def test_a_sender_that_reads_the_weights_gains_little():
     assert np.linalg.norm(stream.estimate().mean) < 0.6 * rows.std()
 
 
-def test_a_stream_that_never_settles_is_reviewed_ever_more_rarely(monkeypatch):
-    from streaming_core.filtering import rounds
-
+@pytest.fixture
+def calls(monkeypatch):
     calls, review = [], rounds.review
     monkeypatch.setattr(rounds, "review", lambda *given: calls.append(1) or review(*given))
+    return calls
+
+
+def test_rows_that_are_sent_twice_call_for_no_more_reviews(calls):
+    fed(np.random.default_rng(0).choice(attacked(20_000, 384, bad=0).rows, 30_000))
+    assert len(calls) < 6
+
+
+def test_a_stream_that_never_settles_is_reviewed_ever_more_rarely(calls):
     rows = np.random.default_rng(0).normal(size=(1_000_000, 4)).cumsum(axis=0)
     assert fed(rows, 100_000).estimate().mean == pytest.approx(rows.mean(axis=0))
     assert len(calls) < 8
