@@ -28,10 +28,13 @@ def sentence(finding: Finding, where: Callable[[int], str]) -> str:
     return f"{what}, {_span(finding, where)}; {fate}"
 
 
-def advice(finding: Finding, spelled: Callable[[str, str], str]) -> str | None:
+def advice(
+    finding: Finding, spelled: Callable[[str, str], str], scaled: bool = False
+) -> str | None:
     """The setting that would change the outcome, if one would.
 
-    `spelled` words a setting's name, "missing" or "epsilon", with a number for it.
+    `spelled` words a setting's name, "missing" or "epsilon", with a number for it. `scaled` says
+    that a scale was given.
 
     >>> finding = Finding("mode", 0.27, (Sign(0, "load", 90.0, 1.0, 2.0),), 0, 0, 99, True, 24.0)
     >>> advice(finding, "--{}={}".format)
@@ -46,7 +49,7 @@ def advice(finding: Finding, spelled: Callable[[str, str], str]) -> str | None:
         return f"if these rows are faulty, {setting} leaves them out"
     if finding.share < max(FEWEST_TO_COUNT_IN, FEWEST_ROWS / (finding.last_row + 1)):
         return None
-    setting = spelled("epsilon", f"{finding.share / 4:.1g}")
+    setting = spelled("epsilon", f"{finding.share / 4:.1g}") + ", with no scale given," * scaled
     return f"if these rows are sound, a smaller share such as {setting} can count them in"
 
 

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
             print(printable(f"{arguments.group_by} = {report.group or '(blank)'}"))
         summary.print_means(report.estimate)
         print_facts(summary.facts(report.estimate, [] if grouped else inputs.notes()))
-        _print_findings(report, places)
+        _print_findings(report, places, arguments.scale is not None)
         print(end="\n" * grouped)
     if grouped:
         print_facts([("groups", f"{len(reports):,}"), *inputs.notes()])
@@ -60,12 +60,13 @@ def _reports(fitting: Fitting) -> Iterator[Report]:
         yield Report(group, stream.estimate(), findings)
 
 
-def _print_findings(report: Report, places: dict[tuple[Group, int], str]) -> None:
+def _print_findings(report: Report, places: dict[tuple[Group, int], str], scaled: bool) -> None:
     advised = set()
     for at, finding in enumerate(report.findings):
         text = sentences.sentence(finding, lambda row: places[report.group, row])
         print("\n" * (not at) + printable(f"- {text}."))
-        if (advice := sentences.advice(finding, "--{}={}".format)) and advice not in advised:
+        advice = sentences.advice(finding, "--{}={}".format, scaled)
+        if advice and advice not in advised:
             print(f"  {advice.capitalize()}.")
             advised.add(advice)
 

@@ -17,11 +17,11 @@ def _setting(name: str, value: str) -> str:
     return f'"{name}": [{value}]' if name == "missing" else f'"{name}": {value}'
 
 
-def _told(finding: Finding) -> schemas.Finding:
+def _told(finding: Finding, scaled: bool) -> schemas.Finding:
     fields = vars(finding).copy()
     fields["columns"] = [schemas.Sign(**vars(sign)) for sign in finding.columns]
     text = sentence(finding, lambda row: f"row {row + 1:,}")
-    return schemas.Finding(text, advice(finding, _setting), **fields)
+    return schemas.Finding(text, advice(finding, _setting, scaled), **fields)
 
 
 @router.get(
@@ -32,7 +32,8 @@ async def list_findings(name: str, request: Request, last: Last = None) -> Respo
 
     def view(stream: Stream, window: Window | None) -> Response:
         estimator = (window or stream).estimator
-        found = [_told(finding) for finding in estimator.findings()]
+        scaled = estimator.settings.scale is not None
+        found = [_told(finding, scaled) for finding in estimator.findings()]
         return json_reply(schemas.Findings(found, estimator.count, **times_of(window)))
 
     return await read_window(request, name, last, view)

@@ -9,17 +9,20 @@ from streaming_core.numerics.units import SMALL_COUNT, medians
 LAYERS = 4  # codes that one column can have
 GAP = 4.0  # times the reach of the other values
 VARIED = 5  # distinct values that give a column a reach of its own
+STATES = 2  # distinct values: in a column with no more, another common one is a state, such as "on"
 LENT = 100.0  # times its own reach: the most that a column with fewer is lent
 SHARED = 3  # columns: a code of so many is looked for in all
+OUTSIDE = 1.2  # times the reach of the other values, at which such a code counts as one
 
 
 @compiled
 def _ordinary(columns: Floats, origin: Floats) -> Floats:
     """For each sorted column, the range that is left once the few values past a gap are set aside.
 
-    The rows of the result are its low end, its high end, and 1 if those values vary.
+    The rows of the result are its low end, its high end, 1 if those values vary freely, and the
+    number of the column's distinct values.
     """
-    found, distinct = np.zeros((3, len(columns))), np.empty(columns.shape[1])
+    found, distinct = np.zeros((4, len(columns))), np.empty(columns.shape[1])
     for j in range(len(columns)):
         column, count = columns[j], 0
         for value in column:
@@ -41,6 +44,7 @@ def _ordinary(columns: Floats, origin: Floats) -> Floats:
         ties = np.searchsorted(column, origin[j], "right") - np.searchsorted(column, origin[j])
         found[0, j], found[1, j] = least, most
         found[2, j] = ends[1] - ends[0] + 1 >= VARIED and 2 * ties < inside
+        found[3, j] = count
     return found
 
 
@@ -49,8 +53,8 @@ class Ranges:
 
     def __init__(self, columns: Floats) -> None:
         self.columns, origin = columns, medians(columns)
-        low, high, varied = _ordinary(columns, origin)
-        self.varied = varied > 0
+        low, high, varied, kinds = _ordinary(columns, origin)
+        self.varied, self.stateless = varied > 0, kinds > STATES
         self.centre, reach = low / 2 + high / 2, high / 2 - low / 2
         # A flag or a setting has no reach to speak of, so the rest of the table lends it one.
         some = slice(None, None, -(-len(columns) // 256))
@@ -60,17 +64,16 @@ class Ranges:
         lent = np.maximum(np.minimum(lent, np.where(reach > 0, LENT * reach, lent)), SMALL_COUNT)
         self.reach = np.where(self.varied, reach, np.maximum(reach, lent))
 
-    def beyond(self, values: Floats) -> Mask:
+    def beyond(self, values: Floats, gap: float = GAP) -> Mask:
         """Which of (k, d) values would be codes in their columns, if they were repeated."""
-        far: Mask = (np.abs(values - self.centre) > GAP * self.reach) & (values != 0)
+        far: Mask = (np.abs(values - self.centre) > gap * self.reach) & (values != 0)
         return far
 
     def codes(self) -> Floats:
         """(k, d): each column's codes, and NaN for none."""
         columns, dim = self.columns, len(self.columns)
-        which = np.flatnonzero(
-            self.beyond(np.stack([columns[:, 0], np.fmax.reduce(columns, axis=1)])).any(axis=0)
-        )
+        ends = np.stack([columns[:, 0], np.fmax.reduce(columns, axis=1)])
+        which = np.flatnonzero(self.beyond(ends).any(axis=0))
         some = columns[which]
         far = np.abs(some - self.centre[which, None]) > GAP * self.reach[which, None]
         place, at = np.nonzero(far[:, 1:] & (some[:, 1:] == some[:, :-1]) & (some[:, 1:] != 0))
@@ -78,9 +81,15 @@ class Ranges:
         layer = np.arange(pairs.shape[1]) - np.searchsorted(pairs[0], pairs[0])
         own = np.full((layer.max(initial=-1) + 1, dim), np.nan)
         own[layer, pairs[0].astype(np.intp)] = pairs[1]
-        values, counts = np.unique(pairs[1], return_counts=True)
-        shared = np.repeat(values[counts >= SHARED][:LAYERS, None], dim, axis=1)
-        return united(np.where(self.beyond(shared), shared, np.nan), own)
+        shared = np.repeat(widespread(pairs[1])[:LAYERS, None], dim, axis=1)
+        suspect = self.beyond(shared) | (self.stateless & (shared[:, None] == ends).any(axis=1))
+        return united(np.where(suspect, shared, np.nan), own)
+
+
+def widespread(codes: Floats) -> Floats:
+    """Those of some columns' codes that several have."""
+    values, counts = np.unique(codes, return_counts=True)
+    return values[counts >= SHARED]
 
 
 def find_codes(columns: Floats) -> Floats:

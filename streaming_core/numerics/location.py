@@ -52,7 +52,8 @@ def quantile(values: Floats, share: float = 0.5) -> Floats:
 def weighted_quantile(values: Floats, weights: Floats, share: float) -> Floats:
     """Along the last axis."""
     order = np.argsort(values, axis=-1)
-    reached = np.cumsum(weights[order], axis=-1) >= share * weights.sum()
+    totals = np.take_along_axis(weights, order, axis=-1).cumsum(axis=-1)
+    reached = totals >= share * totals[..., -1:]
     at = np.take_along_axis(order, reached.argmax(axis=-1)[..., None], axis=-1)
     return np.take_along_axis(values, at, axis=-1)[..., 0]
 

@@ -13,7 +13,8 @@ from scipy.special import ndtri
 from streaming_core.arrays import Floats
 
 SLACK = 1.75  # times the predicted distance
-GROWTH = (0.5, 2.0)  # the least and the most sigma of the predicted lognormal
+GROWTH = (0.5, 2.1)  # the least and the most sigma of the predicted lognormal
+STEEPER = 0.6  # of a sigma past 1 is added to it: the core of a long tail understates it
 RAREST = 0.05  # of one row: the share that the furthest row is taken to stand for
 MOST_OUTLIERS = 0.45  # share: the inliers must stay a clear majority
 MARGIN = 1.2  # on epsilon, since a cut takes a few inliers too
@@ -59,7 +60,8 @@ def too_far(
     start = -ndtri(budget)
     run = np.maximum(start + ndtri(np.minimum(beyond[each, middle], 0.99)), 0.1)
     rise = np.nan_to_num(np.log(far[each, edge] / far[each, middle]))
-    growth = np.clip(rise / run, least, GROWTH[1])[:, None]
+    growth = np.maximum(rise / run, least)[:, None]
+    growth = np.minimum(growth + STEEPER * np.maximum(growth - 1, 0), GROWTH[1])
     core = np.maximum(far[each, edge], floor)
     width = (slack * core)[:, None]
 

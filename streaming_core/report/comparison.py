@@ -1,7 +1,7 @@
 """Whether the robust mean has moved between two streams."""
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri, stdtr
 
 from streaming_core.arrays import Floats
 from streaming_core.intake.rows import Names
@@ -14,23 +14,31 @@ ROWS_USED = 256  # of each sample: enough to measure how the columns move togeth
 def compared(before: Verdict, after: Verdict, order: list[int], names: Names) -> Comparison:
     """`order` puts the columns of `after` in the order of `before`.
 
-    The statistic is the sum of the columns' squared moves, each in its standard error. It needs no
-    inverse covariance, so it works with more columns than rows (Srivastava and Du, 2008). Its
-    distribution is taken to be the chi-square with the same mean and variance.
+    The statistic is the sum of the columns' squared moves, each in its standard error and turned
+    from a t into a normal score. It needs no inverse covariance, so it works with more columns than
+    rows (Srivastava and Du, 2008). Its distribution is taken to be the chi-square with the same
+    mean and variance.
     """
     sides = (before, slice(None)), (after, order)
     moves = after.outcome.mean[order] - before.outcome.mean
     spreads = [verdict.outcome.counted.spreads[0][at] for verdict, at in sides]
-    errors = np.hypot(*(_errors(verdict)[at] for verdict, at in sides))
+    counts = np.array([verdict.outcome.counted.cells[0][at] for verdict, at in sides])
+    freedom = counts.sum(axis=0) - 2
+    # A short side may show no spread by luck, so both are given at least that of the two together.
+    pooled = np.hypot(*(spreads * np.sqrt(counts / freedom))) * np.sqrt((1 / counts).sum(axis=0))
+    errors = np.fmax(np.hypot(*(_errors(verdict)[at] for verdict, at in sides)), pooled)
     shifts = np.where(moves == 0, 0, moves / (np.hypot(*spreads) / np.sqrt(2)))
-    varied = (errors > 0) & ~np.isnan(moves)
-    p_value = float(not np.nan_to_num(moves[~varied]).any())
-    if p_value and varied.any():
+    varied = (errors > 0) & (freedom > 0) & ~np.isnan(moves)
+    # A constant that changed is as sure as the toss of a coin for each further row of a side.
+    changed = ~varied & (np.nan_to_num(moves) != 0)
+    p_value = float(0.5 ** (counts.min(axis=0)[changed].max(initial=1) - 1))
+    if varied.any():
+        normal = ndtri(stdtr(freedom[varied], -np.abs(moves / errors)[varied]))
         points = np.vstack([_standardised(verdict)[:, at][:, varied] for verdict, at in sides])
         products, count, dim = np.square(points @ points.T), len(points), varied.sum()
         together = (products.sum() - products.trace()) / max(count * (count - 1), 1)
         scale = float(np.clip(together / dim, 1, dim))
-        p_value = float(chdtrc(dim / scale, np.square(moves / errors)[varied].sum() / scale))
+        p_value = min(p_value, float(chdtrc(dim / scale, np.square(normal).sum() / scale)))
     distance = float(np.hypot.reduce(np.nan_to_num(moves), initial=0))
     return Comparison(distance, p_value, shifts, names)
 

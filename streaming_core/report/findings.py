@@ -17,6 +17,7 @@ from streaming_core.selection.verdict import Verdict
 MOST_FINDINGS = 8
 MOST_SIGNS = 5
 TELLING = 1 / 3  # of the most telling column's offset
+NEARER = 1 / 8  # of the way to a group: rows that are cut off nearer than this are not of it
 OVERDUE = 5.0  # usual waits for a group's next row, after which it has stopped
 
 
@@ -30,7 +31,7 @@ def findings(verdict: Verdict, mode: Mask | None, count: int, names: Names) -> l
         groups = dropped.pooled(_alike(dropped, units))
         for at in range(len(groups)):
             group = groups[at : at + 1]
-            seen = group.weight * (len(verdict.inliers) / rows if verdict.missed.any() else 1)
+            seen = group.weight / rows * (len(verdict.inliers) if verdict.missed.any() else count)
             found.append(_finding("rows", group, seen, outcome.mean, verdict, count, names))
     if mode is not None:
         rest = _sampled(verdict, verdict.inliers & ~mode).total().means[0]
@@ -59,7 +60,9 @@ def _alike(entries: Ledger, units: Units) -> np.ndarray:
     points[scattered] = np.minimum(entries.spreads[scattered] * units.per_unit, SATURATED)
     order = np.argsort(-entries.weights, kind="stable")
     toward = unit_rows(points)
-    same = (toward @ toward[order].T > SAME_WAY) | (np.arange(len(order))[:, None] == order)
+    lengths = np.sqrt(np.vecdot(points, points))
+    same = (toward @ toward[order].T > SAME_WAY) & (lengths[:, None] > NEARER * lengths[order])
+    same |= np.arange(len(order))[:, None] == order
     return np.unique(same.argmax(axis=1), return_inverse=True)[1]
 
 

@@ -98,9 +98,12 @@ def dead_columns(state: State) -> Integers:
     if state.silent is None or state.history is None or state.silent.max() < SILENCE:
         return np.empty(0, np.intp)
     ledger, done = state.history.record.ledger, state.history.round
-    readings = ledger.cells.sum(axis=0) + np.isfinite(pending_rows(state)).sum(axis=0)
+    rows = ledger.weight + len(pending := pending_rows(state))
+    readings = ledger.cells.sum(axis=0) + np.isfinite(pending).sum(axis=0)
     for scalars, vectors in zip(*done.sums[:2], strict=True) if done else ():
         readings += scalars[scan.WHOLE] + vectors[scan.PRESENT] if scalars[scan.WEIGHT] else 0
-    before = np.maximum(state.count - state.silent, 1)
-    rate = np.minimum(readings / before, 1) if state.settings.half_life is None else readings > 0
+        rows += scalars[scan.WEIGHT]
+    # The weight that the rows from before each silence have left.
+    before = (rows - state.silent, rows * 0.5 ** (state.silent * state.settings.rate))
+    rate = np.minimum(readings / np.maximum(before[bool(state.settings.rate)], 1e-40), 1)
     return np.flatnonzero(state.silent * rate >= SILENCE)

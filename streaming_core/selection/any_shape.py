@@ -25,6 +25,7 @@ COMPANIONS_TRIED = 32  # sampled rows
 COMPANY = 0.8  # of their distance: the least width of a core
 LONGEST_TRIED = 8  # sampled rows
 MOST_PASSES = 6
+AT_ONCE = 64  # directions; bounds the memory of sorting
 
 
 class Cuts(NamedTuple):
@@ -150,9 +151,13 @@ def _convicted(
     for _ in range(MOST_PASSES):
         if not len(which := np.flatnonzero(np.max(distances * alive, axis=1) > least)):
             break
-        tried, limits = distances[which], (trials.floors[which], trials.slacks[which], growth)
-        cut = too_far(tried[:, alive], shares[alive], counts[alive], evidence.budget, *limits).cut
-        beyond, before = (tried > cut[:, None]) & alive, len(found)
+        tried, cut = distances[which], np.empty(len(distances))
+        for some in np.array_split(which, -(-len(which) // AT_ONCE)):
+            limits = evidence.budget, trials.floors[some], trials.slacks[some], growth
+            cut[some] = too_far(
+                distances[some][:, alive], shares[alive], counts[alive], *limits
+            ).cut
+        beyond, before = (tried > cut[which, None]) & alive, len(found)
         # Any direction that leans toward a far group shows some of it; its own shows it best.
         strength = (beyond * np.square(tried / least[which, None])) @ shares
         for index in np.argsort(-strength)[: np.count_nonzero(strength)]:

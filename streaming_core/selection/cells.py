@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from streaming_core.arrays import Floats, Mask
-from streaming_core.numerics.codes import Ranges, blanked
+from streaming_core.arrays import Floats, Integers, Mask
+from streaming_core.numerics.codes import OUTSIDE, Ranges, blanked, find_codes, widespread
 from streaming_core.numerics.tail import MOST_OUTLIERS
 from streaming_core.numerics.units import sorted_columns
 from streaming_core.record.coded import Coded
@@ -30,6 +30,16 @@ def _purged(ledger: Ledger, coded: Coded) -> tuple[Ledger, Coded]:
     return ledger, coded
 
 
+def _unspoiled(ledger: Ledger, owners: Integers, held: Mask) -> Ledger:
+    """Without the columns of entries that summed a code with readings, as a sampled row shows."""
+    spoiled, (rows, columns) = np.zeros(ledger.means.shape, bool), held.nonzero()
+    spoiled[owners[rows], columns] = True
+    if not (spoiled := spoiled & (ledger.cells >= ledger.weights[:, None])).any():
+        return ledger
+    means, spreads = np.where(spoiled, np.nan, ledger.means), ledger.spreads * ~spoiled
+    return replace(ledger, means=means, spreads=spreads, present=ledger.cells * ~spoiled)
+
+
 def _shares(coded: Coded, rows: Floats, weight: float) -> Floats:
     """Of the rows that hold each value. The sample answers for those from before it was known."""
     sampled = np.array([(rows == values).mean(axis=0) for values in coded.values])
@@ -37,25 +47,36 @@ def _shares(coded: Coded, rows: Floats, weight: float) -> Floats:
     return shares
 
 
-def before_judging(record: Record, budget: float) -> tuple[Record, Mask, Mask]:
+def _ranges(rows: Floats, values: Floats, without: Mask) -> Ranges:
+    return Ranges(sorted_columns(blanked(rows, np.where(without, values, np.nan))))
+
+
+def before_judging(record: Record, columns: Floats, budget: float) -> tuple[Record, Mask, Mask]:
     """The record to judge; which values are rare enough to be codes; and which plainly are.
 
     A column that varies may lose nearly half of its cells. In one that does not, a common value
     is a state, such as "on". Only plain codes are blanked in the sample: any other value may yet
-    be put back, so its row must answer for it.
+    be put back, so its row must answer for it. `columns` are the sample's, sorted.
     """
-    if not len(record.coded.values):
-        return record, (none := np.zeros(record.coded.values.shape, bool)), none
-    ledger, coded = _purged(record.ledger, record.coded)
-    shares = _shares(coded, record.sample.rows, ledger.weight)
+    sampled, coded = record.sample.rows, record.coded
+    if len(values := find_codes(columns)):  # no review may have seen them beside sound readings
+        coded += Coded(values, *np.zeros((3, *values.shape)))
+    if not len(coded.values):
+        return record, (none := np.zeros(coded.values.shape, bool)), none
+    ledger, coded = _purged(record.ledger, coded)
+    shares = _shares(coded, sampled, ledger.weight)
+    shares = (shares * (shares <= shares[:, None])).sum(axis=1)  # with those of the rarer ones
     # The commonest are the column's own values, whatever some stretch of the stream showed.
-    minor = (shares * (shares <= shares[:, None])).sum(axis=1) <= MOST_OUTLIERS
-    candidates = np.where(minor, coded.values, np.nan)
-    ranges = Ranges(sorted_columns(blanked(record.sample.rows, candidates)))
+    minor = shares <= MOST_OUTLIERS
+    ranges = _ranges(sampled, coded.values, minor)
     absurd = np.abs(coded.values - ranges.centre) > ABSURD * ranges.reach
-    rare = minor & (ranges.varied | absurd | (shares <= budget))
+    rare = minor & (ranges.stateless | absurd | (shares <= budget))
     plain = rare & ranges.beyond(coded.values)
-    rows = blanked(record.sample.rows, np.where(plain, coded.values, np.nan))
+    if (known := np.isin(coded.values, widespread(coded.values[plain])) & ~plain).any():
+        ranges = _ranges(sampled, coded.values, plain | known)
+        plain |= known & ranges.varied & ranges.beyond(coded.values, OUTSIDE)
+    rows = blanked(sampled, np.where(plain, coded.values, np.nan))
+    ledger = _unspoiled(ledger, record.sample.owners, np.isnan(rows) & ~np.isnan(sampled))
     sample = replace(record.sample, rows=rows)
     return replace(record, ledger=ledger, coded=coded, sample=sample), rare, plain
 

@@ -13,6 +13,7 @@ from streaming_core.numerics.units import (
     Units,
     enough_rows,
     farthest,
+    finite,
     learn_units,
     medians,
     sorted_columns,
@@ -21,6 +22,7 @@ from streaming_core.record.ledger import Ledger
 from streaming_core.record.sample import Sample
 
 ABSURD = 1e12  # spreads: a group this far away is no mode of the data, even past the budget
+FEWEST_READINGS = 16  # sampled ones, to measure a column by
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +63,13 @@ class Evidence:
 
     @cached_property
     def lengths(self) -> Floats:
-        """An entry's is the root mean square of its rows', so that garbage on all sides shows."""
+        """An entry's is the root mean square of its rows', so that garbage on all sides shows.
+
+        It is at least its furthest column's mean, which rows with no reading there cannot dilute.
+        """
         squares = np.vecdot(self.points, self.points).astype(np.float64)
-        squares[len(self.sample) :] += self.widths
+        theirs, means = squares[len(self.sample) :], self.units.points(self.ledger.means)
+        theirs[:] = np.maximum(theirs + self.widths, np.abs(means, out=means).max(axis=1) ** 2)
         return np.asarray(np.sqrt(squares))
 
     def centred(self, which: Mask) -> "Evidence":
@@ -83,6 +89,8 @@ def gather(
     """`columns` are those of the first sampled rows, sorted."""
     each = ledger.weights / ledger.weight / (1 + np.bincount(sample.owners, minlength=len(ledger)))
     shares, origin = np.concatenate([each[sample.owners], each]), medians(columns)
+    thin, centres, spreads = _thin_columns(ledger, columns)
+    origin[thin] = centres
     sane = _sane(ledger, sample, shares, origin)
     rows = sample.rows[: columns.shape[1]]
     if not (some := sane[: len(rows)]).all() and some.any():
@@ -91,12 +99,24 @@ def gather(
         units = learn_units(rows, columns, budget_for(epsilon, len(rows)))
     else:
         units = given_units(medians(columns), scale)
+    units.origin[thin] = centres
+    units.unit[thin] = np.maximum(units.unit[thin], spreads * (scale is None))
     # A group that the scan did not split off has only the share that the sample happens to show.
     budget = max(
         budget_for(epsilon, ledger.weight),
         budget_for(epsilon, len(sample)) - (MARGIN - 1) * epsilon,
     )
     return Evidence(ledger, sample, units, _points(ledger, sample, units), shares, sane, budget)
+
+
+def _thin_columns(ledger: Ledger, columns: Floats) -> tuple[Integers, Floats, Floats]:
+    """Those whose readings the sample has all but missed, with the ledger's centre and spread."""
+    thin = np.flatnonzero(np.isnan(columns[:, min(FEWEST_READINGS, columns.shape[1] // 4)]))
+    thin = thin[ledger.cells[:, thin].any(axis=0)]
+    cells, means = ledger.cells[:, thin].T, np.nan_to_num(ledger.means[:, thin].T)
+    centres = weighted_quantile(means, cells, 0.5)
+    widths = np.hypot(ledger.spreads[:, thin].T, means - centres[:, None])
+    return thin, centres, finite(weighted_quantile(widths, cells, 1 - MOST_OUTLIERS))
 
 
 def measured_columns(sample: Sample) -> Floats:

@@ -27,7 +27,8 @@ FEWEST_TO_CLEAR = 32  # rows, or d / 2: a smaller side group could agree whateve
 STEADY = 0.5  # deviations: how far rounds may stray and still pass for one learned Gaussian
 AGREED = 0.7  # of the weight within that: it takes this much to outvote the rest
 EXCESS = (0.02, 0.3)  # variance that a near group must add: with the scale given, and learned
-TAIL = 3.8  # deviations within which lies the mean of a tail that was cut off
+LEAST_SKEW = 0.25  # half of what a group with that much variance causes
+TAIL = 3.8  # deviations within which lies the mean of a tail that was cut off, given many rows
 FAR = 5.5  # deviations past which any group is outliers
 
 
@@ -77,14 +78,20 @@ def under_learned_scale(
     white = covariance.power(evidence.entries, -0.5)
     # With its tails cut off, nearly any column would pass. A tail starts near the bulk.
     squares = np.vecdot(white, white) - dim / ledger.weights
-    rows = evidence.rows[innocent & (kept & ~ledger.bulk & (squares < TAIL**2))[evidence.owners]]
+    near = squares < (TAIL * (1 + 2 * scales.FEWEST_TO_FIT / len(points))) ** 2
+    rows = evidence.rows[innocent & (kept & ~ledger.bulk & near)[evidence.owners]]
     lengths = np.vecdot(covariance.power(rows, -1), rows)
     if not scales.bell_shaped(np.vstack([rows[lengths < dim + 2 * FAR**2], points])):
         return None
     noise = scales.TOLERANCE * float(chdtri(dim, DISAGREEMENT))
     agreed = _agreeing(white, ledger.weights, kept & _voting(evidence), noise, STEADY)
     apart, together = _apart(evidence, agreed, points, covariance, EXCESS[1])
-    apart, shares = apart & kept, ledger.weights / ledger.weight
+    # A cut through the inliers leaves a group too, but the rows as a whole do not lean its way.
+    along = covariance.power(unit_rows(white), -0.5) @ evidence.rows[innocent].T
+    along -= along.mean(axis=1, keepdims=True)
+    leaning = np.mean(along * along * along, axis=1) > LEAST_SKEW * along.std(axis=1) ** 3
+    apart &= kept & (leaning | ledger.bulk | ~near)
+    shares = ledger.weights / ledger.weight
     # Drift and a large mode are the data's own. A round that holds part of a burst counts half.
     drifting = shares @ (kept & ledger.bulk & ~agreed & ~apart)
     costs = shares * np.where(ledger.bulk, 0.5, 1)

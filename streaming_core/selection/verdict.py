@@ -68,14 +68,17 @@ class Verdict:
 def judge(history: History, settings: Settings) -> Verdict:
     """Judge a history that has no open round: in the given scale, unless the rows contradict it."""
     record, epsilon = history.record, settings.epsilon
-    record, rare, plain = cells.before_judging(record, budget_for(epsilon, record.ledger.weight))
     columns, rng = measured_columns(record.sample), np.random.default_rng(settings.seed)
+    budget = budget_for(epsilon, record.ledger.weight)
+    record, rare, plain = cells.before_judging(record, columns, budget)
+    columns = measured_columns(record.sample) if plain.any() else columns
     for scale in [None] if settings.scale is None else [settings.scale, None]:
         cuts = cut_tails(gather(record.ledger, record.sample, columns, epsilon, scale), rng)
         evidence, innocent = cuts.evidence, cuts.innocent[: len(record.sample)]
         votes = np.bincount(evidence.owners, 1 - 2.0 * innocent, len(record.ledger))
         kept = cuts.innocent[len(innocent) :] & (votes <= 0)
-        kept = kept if kept.any() else cuts.innocent[len(innocent) :] | ~kept
+        lengths = evidence.lengths[len(innocent) :]
+        kept = kept if kept.any() else lengths <= 2 * lengths.min()  # the backstop does the rest
         held_to_model = under_learned_scale if scale is None else under_given_scale
         if fit := held_to_model(evidence, kept, innocent, rng):
             break

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from streaming_core import StreamingMean, robust_mean
+from streaming_core.filtering import schedule
+from streaming_core.record.history import Credit
 from tests.core.streams import SCALES, attacked, fed, fields
 
 lengths = pytest.mark.parametrize("count", [300, 20_000])
@@ -100,6 +102,54 @@ def test_a_value_that_looked_like_a_code_is_put_back():
     assert estimate.outlier_fraction == 0
 
 
+@pytest.mark.parametrize("run", [slice(-1500, None), slice(3500), slice(500)], ids=str)
+def test_a_code_that_comes_in_one_run(run):
+    rows = np.random.default_rng(0).normal(20, 2, (10_000, 3))
+    rows[run, 0] = -999
+    merged = fed(rows[:8500])
+    merged.merge(fed(rows[8500:]))
+    for stream in fed(rows), merged:
+        assert stream.estimate().mean[0] == pytest.approx(rows[rows[:, 0] > 0, 0].mean(), abs=0.02)
+
+
+def test_codes_that_were_summed_together_before_they_were_known(monkeypatch):
+    monkeypatch.setattr(schedule, "FULL_CREDIT", Credit(-99, -999, 0, 0))
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.exponential(0.3, (20_000, 6)), np.zeros(20_000)])
+    rows[-2000:, 6] = rng.choice([-40.5, 40.5, 40.5], 2000)
+    assert fed(rows).estimate().mean[6] == 0
+
+
+def test_a_cut_through_the_inliers_is_not_held_against_them():
+    rows = np.random.default_rng(0).normal(20, 2, (100_000, 3))
+    rows[:5000, 0] = -999
+    assert fed(rows).estimate().mean[0] == pytest.approx(rows[5000:, 0].mean(), abs=0.01)
+
+
+def test_a_common_code_among_small_counts():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(20, 2, 5000), rng.poisson(0.5, 5000)])
+    rows[::5, 1] = 65535
+    assert fed(rows).estimate().mean[1] == pytest.approx(0.5, abs=0.03)
+
+
+def test_the_code_of_several_columns_is_known_where_it_is_near_or_most_cells():
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(0, [10, 10, 10, 1000, 1000], (9000, 5))
+    coded = rng.random(rows.shape) < [0.05, 0.05, 0.05, 0.2, 0.9]
+    for estimate in estimates(np.where(coded, -200, rows)):
+        assert_like_numpy(estimate, np.where(coded, np.nan, rows))
+
+
+@pytest.mark.parametrize("which", [slice(-20, None), slice(-400, None), slice(0, None, 2000)])
+def test_a_column_that_the_sample_misses_has_its_mean(which):
+    rng, rows = np.random.default_rng(0), np.full((100_000, 3), np.nan)
+    rows[:, :2] = rng.normal(20, 2, (len(rows), 2))
+    rows[which, 2] = rng.normal(1e6, 10, len(rows))[which]
+    for estimate in estimates(rows):
+        assert_like_numpy(estimate, rows)
+
+
 def test_a_burst_cannot_turn_the_usual_values_into_codes():
     rng = np.random.default_rng(0)
     rows = np.column_stack([rng.integers(1, 5, 7000), rng.normal(0, 5, (7000, 8))])
@@ -128,10 +178,11 @@ def test_a_minority_that_owns_a_column_shows_in_its_count():
     assert sparse.standard_errors[0] > 6 * whole.standard_errors[0]
 
 
-def test_a_dead_column_is_named_but_a_slow_one_is_not():
+@pytest.mark.parametrize("half_life", [None, 5000])
+def test_a_dead_column_is_named_but_a_slow_one_is_not(half_life):
     rows = readings(20_000)
     rows[np.arange(len(rows)) % 500 > 0, 0] = rows[-300:, 2] = np.nan
-    stream = fed(rows)
+    stream = fed(rows, half_life=half_life)
     assert stream.dead_columns == stream.estimate().dead_columns == (2,)
     assert stream.estimate().status == "skipping"
     stream.update(readings(1))

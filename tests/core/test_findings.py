@@ -87,3 +87,25 @@ def test_streams_that_cannot_be_compared():
         compare(fed(sensors(5)), StreamingMean())
     with pytest.raises(ValueError, match="4 and 2 columns"):
         compare(fed(sensors(5)), fed(sensors(5)[:, :2]))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [([7], [9]), ([7, 8], [9, 10]), ([0] * 4900 + [1] * 100, [0] * 30)],
+    ids=["one row", "two rows", "no flag yet"],
+)
+def test_a_short_side_gives_no_certainty(before, after):
+    assert compare(fed(np.c_[before]), fed(np.c_[after])).p_value > 0.05
+
+
+def test_a_group_that_stopped_long_ago_is_not_arriving_under_a_half_life():
+    rows = np.random.default_rng(0).normal(20, 2, (20_000, 3))
+    rows[10_000:] += 100
+    assert not fed(rows, half_life=1000).findings()[0].arriving
+
+
+def test_a_far_group_is_told_without_the_inliers_that_were_cut_off_its_way():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(60_000, 8))
+    rows[rng.random(len(rows)) < 0.05] += 20
+    assert fed(rows).findings()[0].columns[0].spread == pytest.approx(1, abs=0.1)

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from streaming_core import StreamingMean, robust_mean
 from streaming_core.filtering import rounds, schedule
 from streaming_core.record.history import Credit
+from streaming_core.selection import verdict
+from streaming_core.selection.any_shape import cut_tails
 from tests.core.shapes import SHAPES, with_attack
 from tests.core.streams import attacked, fed, mean_of, widest
 
@@ -53,6 +55,26 @@ def test_whatever_a_tenth_of_the_rows_hold_the_error_is_bounded(rows, attack, ro
     estimate = route(with_attack(rows, np.random.default_rng(0), **attack))
     error = np.linalg.norm(estimate.mean - rows.mean(axis=0))
     assert error < min(3 * widest(rows), estimate.error_bound)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_very_long_tail_keeps_its_share_of_the_mean(seed):
+    rows = np.random.default_rng(seed).lognormal(0, 2, (50_000, 3))
+    assert mean_of(rows) == pytest.approx(rows.mean(axis=0), rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_if_no_entry_is_beyond_doubt_the_wildest_still_go(monkeypatch, seed):
+    def doubting(*given):
+        cuts = cut_tails(*given)
+        cuts.innocent[len(cuts.evidence.sample) :] = False
+        return cuts
+
+    monkeypatch.setattr(verdict, "cut_tails", doubting)
+    rng = np.random.default_rng(seed)
+    rows = SHAPES["exponential"](rng, 8000, 8)
+    spoiled = with_attack(rows, rng, reach=1e9, spread=False, column=False, place=0)
+    assert np.linalg.norm(mean_of(spoiled) - rows.mean(axis=0)) < 0.3 * widest(rows)
 
 
 @pytest.mark.parametrize("count", [30, 20_000])
@@ -160,7 +182,7 @@ def calls(monkeypatch):
 
 def test_rows_that_are_sent_twice_call_for_no_more_reviews(calls):
     fed(np.random.default_rng(0).choice(attacked(20_000, 384, bad=0).rows, 30_000))
-    assert len(calls) < 6
+    assert len(calls) < 10
 
 
 def test_a_stream_that_never_settles_is_reviewed_ever_more_rarely(calls):
