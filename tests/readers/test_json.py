@@ -79,7 +79,8 @@ def test_a_list_field_is_the_row():
         ('[{"v":[1,2]},{"v":[1]}]', "row 2 has 1 values"),
         ('[{"v":[1,2]},{"v":[1,2]},{"v":3}]', "row 3 is a number"),
         pytest.param("[" * 100_000, "nested too deeply", id="open nesting"),
-        pytest.param('[{"a":' + "[" * 50_000 + "]" * 50_000 + "}]", "nested too", id="nesting"),
+        # From Python 3.14 on, the limit is the size of the stack.
+        pytest.param('[{"a":' + "[" * 400_000 + "]" * 400_000 + "}]", "nested too", id="nesting"),
         pytest.param(json.dumps([{"a" * 9999: 1}]), "over 256 characters", id="long name"),
     ],
 )
