@@ -69,8 +69,13 @@ class Clusters:
         return Clusters(*(np.concatenate(pair) for pair in pairs))
 
 
+def cut_half_way(centres: Floats, rows: Floats, shares: Floats) -> Clusters:
+    """Clusters that are not copies."""
+    return Clusters(centres, np.full(len(rows), WAY), rows, shares, np.zeros(len(rows), bool))
+
+
 def no_clusters(dim: int) -> Clusters:
-    return Clusters(np.empty((0, dim)), np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
+    return cut_half_way(np.empty((0, dim)), np.empty(0), np.empty(0))
 
 
 def consolidate(clusters: Clusters, units: Units, covariance: Covariance, most: int) -> Clusters:

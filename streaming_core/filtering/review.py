@@ -6,7 +6,7 @@ import numpy as np
 
 from streaming_core.arrays import Floats, Integers, Mask
 from streaming_core.filtering.copies import find_copies, repeats, within_ball
-from streaming_core.filtering.filters import WAY, Clusters, consolidate, no_clusters
+from streaming_core.filtering.filters import WAY, Clusters, consolidate, cut_half_way, no_clusters
 from streaming_core.filtering.model import Model
 from streaming_core.filtering.probe import Probe
 from streaming_core.filtering.scales import (
@@ -111,9 +111,9 @@ def with_clusters_in(model: Model, projections: Floats, rng: np.random.Generator
     if not (groups := find_groups(along, axes, seeds[:SEEDS], True, len(along) // 3)):
         return model
     members = np.array(groups)
-    sizes, ways = members.sum(axis=1, dtype=float), np.full(len(groups), WAY)
+    sizes = members.sum(axis=1, dtype=float)
     centres = model.units.rows(members @ along / sizes[:, None] @ model.probe.basis)
-    found = Clusters(centres, ways, np.ones(len(groups)), sizes / len(along), sizes < 0)
+    found = cut_half_way(centres, np.ones(len(groups)), sizes / len(along))
     return replace(model, clusters=model.clusters + found)
 
 

@@ -1,24 +1,16 @@
 """What callers pass, turned into a matrix of floats."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from streaming_core.arrays import Floats, Mask
+from streaming_core.arrays import Floats
 from streaming_core.intake.floats import as_floats as as_floats
 from streaming_core.intake.frames import is_frame, read_frame
 from streaming_core.intake.names import distinct, positions
 
 Names = tuple[str, ...] | None
-
-
-def complete(rows: Floats) -> Mask:
-    """Which rows have no missing value."""
-    if math.isfinite(np.vdot(rows, rows)):  # one fast pass that nearly always settles it
-        return np.ones(len(rows), bool)
-    return np.asarray(np.isfinite(rows).all(axis=1))
 
 
 def check_names(names: Sequence[str]) -> tuple[str, ...]:

@@ -104,6 +104,7 @@ def dead_columns(state: State) -> Integers:
         readings += scalars[scan.WHOLE] + vectors[scan.PRESENT] if scalars[scan.WEIGHT] else 0
         rows += scalars[scan.WEIGHT]
     # The weight that the rows from before each silence have left.
-    before = (rows - state.silent, rows * 0.5 ** (state.silent * state.settings.rate))
-    rate = np.minimum(readings / np.maximum(before[bool(state.settings.rate)], 1e-40), 1)
+    ageing = state.settings.rate
+    before = rows * 0.5 ** (state.silent * ageing) if ageing else rows - state.silent
+    rate = np.minimum(readings / np.maximum(before, 1e-40), 1)
     return np.flatnonzero(state.silent * rate >= SILENCE)

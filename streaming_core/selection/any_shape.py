@@ -97,10 +97,10 @@ def _companionship(points: Floats) -> float:
     Where every row is in some small topic, one more such group is no outlier. Chance likeness is
     as often negative, and is taken off.
     """
-    toward = unit_rows(points)
-    cosines = np.sort(toward[:COMPANIONS_TRIED] @ toward.T)
     if len(points) < COMPANIONS_TRIED:
         return 0.0
+    toward = unit_rows(points)
+    cosines = np.sort(toward[:COMPANIONS_TRIED] @ toward.T)
     squares = np.vecdot(points, points)[:COMPANIONS_TRIED] * (cosines[:, -3] + cosines[:, 1])
     return float(np.sqrt(np.maximum(quantile(squares), 0)))
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from streaming_core.arrays import Floats, Mask
 from streaming_core.filtering.filters import (
-    WAY,
-    Clusters,
     Filters,
     busy,
     consolidate,
+    cut_half_way,
     cutting,
     shared_out,
     weight_function,
@@ -138,13 +137,7 @@ def _gaussian_filters(cuts: Cuts, fit: Fit, mean: Floats, codes: Floats, missed:
         ledger.weights > 1
     )
     shares = ledger.weights / cuts.evidence.ledger.weight
-    clusters = Clusters(
-        units.rows(offsets),
-        np.full(len(ledger), WAY),
-        ledger.weights,
-        shares,
-        np.zeros(len(ledger), bool),
-    )
+    clusters = cut_half_way(units.rows(offsets), ledger.weights, shares)
     clusters = consolidate(clusters[real], units, fit.covariance, MOST_CLUSTERS)
     directions = cutting(
         clusters, units, fit.covariance, noisy=True, given=not len(fit.covariance.basis)
